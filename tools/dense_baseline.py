@@ -54,7 +54,7 @@ class DenseBaseline:
     def encode(self, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
         """Padded hidden states, and which of them are of real tokens."""
         prefix, suffix = self.windower.prefix, self.windower.suffix
-        rows = [torch.tensor(prefix + window.ids + suffix) for window in windows]
+        rows = [torch.tensor([*prefix, *window.ids, *suffix]) for window in windows]
         ids = pad_sequence(rows, batch_first=True, padding_value=self.transformer.config.pad_token_id)
         attended = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
         hidden = self.transformer(input_ids=ids.to(self.device), attention_mask=attended.to(self.device))[0]

@@ -37,7 +37,7 @@ class Gold(NamedTuple):
 def pack(windows: Sequence[Window], windower: Windower, device: torch.device) -> Batch:
     token_ids: list[int] = []
     for window in windows:
-        token_ids += windower.prefix + window.ids + windower.suffix
+        token_ids += (*windower.prefix, *window.ids, *windower.suffix)
     lengths = np.array([len(window.ids) for window in windows])
     specials = len(windower.prefix) + len(windower.suffix)
     skipped = len(windower.prefix) + specials * np.arange(len(windows))

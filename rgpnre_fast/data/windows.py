@@ -7,11 +7,13 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from itertools import islice
+from typing import Any, cast
 
 from tokenizers import Encoding, Tokenizer
 
 from ..errors import InputError
+from .long_texts import LongEncoding, encode
 
 DEFAULT_MAX_LENGTH = 256
 _MIN_LENGTH = 8
@@ -41,12 +43,12 @@ class Window:
 
     text_index: int
     text: str
-    encoding: Encoding
+    encoding: Encoding | LongEncoding
     """The whole text's tokens."""
     heading: Heading
     first: int
     """The text's token that follows the heading."""
-    ids: list[int]
+    ids: Sequence[int]
 
     def holds(self, start: int, end: int) -> bool:
         """Whether this window's tokens `start` to `end` lie clear of its cuts, which may halve an entity."""
@@ -111,21 +113,22 @@ class Windower:
 
     def cut(self, texts: Sequence[str]) -> list[list[Window]]:
         """Each text's windows, in order. A text without tokens has none."""
-        encodings = self.tokenizer.encode_batch(list(texts), add_special_tokens=False)
+        encodings = encode(self.tokenizer, texts)
         return [self._cut_one(index, texts[index], encoding) for index, encoding in enumerate(encodings)]
 
-    def _cut_one(self, index: int, text: str, encoding: Encoding) -> list[Window]:
-        ids = encoding.ids
+    def _cut_one(self, index: int, text: str, encoding: Encoding | LongEncoding) -> list[Window]:
+        ids: Any = encoding.ids  # A list, or a long text's more compact array.
         heading = self._heading(text, encoding) if self.titles else _NO_HEADING
-        opening = ids[: heading.title] + self._mark if heading.size else []
+        opening = ids[: heading.title]
+        opening.extend(self._mark if heading.size else ())
         size = self.size - heading.size
         last = max(len(ids) - size, heading.body)
         firsts = [*range(heading.body, last, size // 2), last] if ids else []
         return [Window(index, text, encoding, heading, at, opening + ids[at : at + size]) for at in firsts]
 
-    def _heading(self, text: str, encoding: Encoding) -> Heading:
+    def _heading(self, text: str, encoding: Encoding | LongEncoding) -> Heading:
         if found := _TITLE_END.search(text, len(text) - len(text.lstrip())):
-            starts = [start for start, _ in encoding.offsets[: self.size]]
+            starts = [start for start, _ in islice(encoding.offsets, self.size)]
             title, body = bisect_left(starts, found.start()), bisect_left(starts, found.end())
             if 0 < title <= self.size // 4:
                 return Heading(title, title + len(self._mark), body)

@@ -1,0 +1,51 @@
+"""Tokenising a long text in pieces. Given one whole, a tokenizer takes about 600 bytes a character."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator, Sequence
+
+from tokenizers import Encoding, Tokenizer
+
+_PIECE = 8192
+_PIECES_AT_ONCE = 4
+_CONTEXT = 256
+"""Characters read on either side of a piece. Words are tokenised apart, so this only has to outreach one."""
+
+
+class LongEncoding:
+    """What windows use of an `Encoding`, in 12 bytes a token."""
+
+    def __init__(self, tokenizer: Tokenizer, text: str) -> None:
+        self.ids, self._starts, self._ends = array("I"), array("I"), array("I")
+        # A token belongs to the piece in which it ends, as it may start with any amount of white space.
+        firsts = range(0, len(text) + 1, _PIECE)
+        for at in range(0, len(firsts), _PIECES_AT_ONCE):
+            shifts = {first: max(first - _CONTEXT, 0) for first in firsts[at : at + _PIECES_AT_ONCE]}
+            pieces = [text[shift : first + _PIECE + _CONTEXT] for first, shift in shifts.items()]
+            encodings = tokenizer.encode_batch(pieces, add_special_tokens=False)
+            for (first, shift), encoding in zip(shifts.items(), encodings, strict=True):
+                for id_, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+                    if first <= shift + end < first + _PIECE:
+                        self.ids.append(id_)
+                        self._starts.append(shift + start)
+                        self._ends.append(shift + end)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def offsets(self) -> Iterator[tuple[int, int]]:
+        return zip(self._starts, self._ends, strict=True)
+
+    def token_to_chars(self, token: int) -> tuple[int, int]:
+        return self._starts[token], self._ends[token]
+
+
+def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Encoding | LongEncoding]:
+    """Each text's tokens, without special ones."""
+    longest = _PIECE * _PIECES_AT_ONCE
+    short = iter(
+        tokenizer.encode_batch([text for text in texts if len(text) <= longest], add_special_tokens=False)
+    )
+    return [next(short) if len(text) <= longest else LongEncoding(tokenizer, text) for text in texts]
