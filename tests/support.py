@@ -84,7 +84,7 @@ def tiny_transformer(model_type="bert", *, hidden=64, dropout=0.0, **overrides):
 
 def save_encoder(folder, model_type="bert", **options):
     tiny_transformer(model_type, **options).save_pretrained(folder)
-    hub_tokenizer(model_type).save_pretrained(folder)
+    hub_tokenizer(model_type if model_type in TOKENIZERS else "bert").save_pretrained(folder)
     return str(folder)
 
 

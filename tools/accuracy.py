@@ -28,6 +28,7 @@ RUNS = {name: Settings(recipe=name) for name in RECIPES} | {
 }
 RUNS["gplinker-with-rdrop"] = Settings(recipe="gplinker", enable=["rdrop"])
 _BY_DEFAULT = [name for name in RUNS if "-with-" not in name]
+RUNS["default-without-capitals"] = Settings(capitals=False)
 
 
 def find_split(folder: Path, *names: str) -> Path:

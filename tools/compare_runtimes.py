@@ -104,6 +104,8 @@ def main() -> None:
     parser.add_argument("dev", help="labelled texts")
     options = parser.parse_args()
     model, dev = load_model(options.model), read_labelled(options.dev)
+    if model.encoder.reads_capitals:
+        raise SystemExit("the other runtimes take a stock encoder: give a model trained with --no-capitals")
     print(f"{describe_hardware()}\n| Runtime | Texts a second | F1 |\n|---|---|---|")
     for build in (onnx_runtime, ctranslate2, openvino, torchao):
         print(measure(build, model, dev), flush=True)

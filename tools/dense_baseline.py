@@ -36,7 +36,8 @@ class DenseBaseline:
             model.windower,
             device,
         )
-        self.transformer = copy.deepcopy(model.encoder.transformer).to(device).eval()
+        self.encoder = copy.deepcopy(model.encoder).to(device).eval()
+        self.transformer = self.encoder.transformer
         if model.encoder.packed:
             self.transformer.set_attn_implementation("sdpa")
         self.heads = copy.deepcopy(model.heads).to(device)
@@ -57,7 +58,8 @@ class DenseBaseline:
         rows = [torch.tensor([*prefix, *window.ids, *suffix]) for window in windows]
         ids = pad_sequence(rows, batch_first=True, padding_value=self.transformer.config.pad_token_id)
         attended = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
-        hidden = self.transformer(input_ids=ids.to(self.device), attention_mask=attended.to(self.device))[0]
+        inputs = self.encoder.inputs(ids.to(self.device))
+        hidden = self.transformer(**inputs, attention_mask=attended.to(self.device))[0]
         real = pad_sequence(
             [torch.ones(len(window.ids), dtype=torch.bool) for window in windows], batch_first=True
         )

@@ -25,6 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--encoder", metavar="NAME", help="a Hugging Face name or a folder (default: a BERT for the language)"
     )
     add("--encoder-layers", type=int, metavar="N", help="keep only the first N layers: faster, less accurate")
+    add(
+        "--capitals",
+        action=argparse.BooleanOptionalAction,
+        help="tell an uncased encoder which tokens had capitals (default: yes, in scripts that have them)",
+    )
     add("--recipe", default="default", metavar="NAME", help=", ".join(RECIPES))
     add("--enable", action="append", default=[], metavar="METHOD", help=f"add one of {', '.join(METHODS)}")
     add(

@@ -54,6 +54,7 @@ def distill(
             settings.encoder_layers,
             settings.max_length,
             settings.titles,
+            settings.capitals is not None,
             "gate" in settings.methods,
         )
     ):

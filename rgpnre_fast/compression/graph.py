@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from ..data.batches import Batch
+from ..data.capitals import CASE_STEP
 from ..model.encoder import Encoder
 from .calibration import INPUT_LEVELS, Inputs, input_gains, observe_inputs, quantize_weights
 from .layers import Layer, layers_of
@@ -22,7 +23,7 @@ def int8_graph(encoder: Encoder, sample: Iterable[Batch]) -> bytes:
     """The serialised graph for an `Int8Encoder`, with scales that suit `sample`."""
     transformer = encoder.transformer
     graph = _Graph(observe_inputs(encoder, sample))
-    hidden = graph.embed(transformer, encoder.first_position)
+    hidden = graph.embed(encoder)
     for layer in layers_of(encoder):
         hidden = graph.feed_forward(
             layer, graph.attend(layer, hidden, transformer.config.num_attention_heads)
@@ -64,16 +65,20 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, list(map(self.name, inputs)), [output], **attributes))
         return output
 
-    def embed(self, transformer: Any, first_position: int) -> str:
-        tables, norm = transformer.embeddings, transformer.embeddings.LayerNorm
+    def embed(self, encoder: Encoder) -> str:
+        tables, norm = encoder.transformer.embeddings, encoder.transformer.embeddings.LayerNorm
         # Every token has type 0, so that row is added to the positions' once, here.
-        places = tables.position_embeddings.weight[first_position:] + sum(
+        places = tables.position_embeddings.weight[encoder.first_position :] + sum(
             table.weight[0] for name, table in tables.named_children() if name.endswith("type_embeddings")
         )
-        words = self.node("Gather", tables.word_embeddings.weight.half(), "token_ids")
+        rows = self.node("Mod", "token_ids", torch.tensor(CASE_STEP))
+        words = self.node("Gather", tables.word_embeddings.weight.half(), rows)
         words = self.node("Cast", words, to=TensorProto.FLOAT)
+        if encoder.reads_capitals:
+            cases = self.node("Div", "token_ids", torch.tensor(CASE_STEP))
+            words = self.node("Add", words, self.node("Gather", encoder.case_embeddings.weight, cases))
         hidden = self.add_and_norm(words, self.node("Gather", places, "positions"), norm)
-        if project := getattr(transformer, "embeddings_project", None):
+        if project := getattr(encoder.transformer, "embeddings_project", None):
             hidden = self.node("Gemm", hidden, project.weight, project.bias, transB=1)
         return hidden
 

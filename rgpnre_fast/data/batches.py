@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -35,15 +36,16 @@ class Gold(NamedTuple):
 
 
 def pack(windows: Sequence[Window], windower: Windower, device: torch.device) -> Batch:
-    token_ids: list[int] = []
+    token_ids = array("I")
     for window in windows:
-        token_ids += (*windower.prefix, *window.ids, *windower.suffix)
+        for part in (windower.prefix, window.ids, windower.suffix):
+            token_ids.extend(part)
     lengths = np.array([len(window.ids) for window in windows])
     specials = len(windower.prefix) + len(windower.suffix)
     skipped = len(windower.prefix) + specials * np.arange(len(windows))
     content = np.arange(lengths.sum()) + skipped.repeat(lengths)
     return Batch(
-        _on_device(np.array(token_ids), device),
+        _on_device(np.array(token_ids, dtype=np.int64), device),
         Packing.from_lengths(torch.from_numpy(lengths + specials), device),
         _on_device(content, device),
         Packing.from_lengths(torch.from_numpy(lengths), device),
@@ -82,6 +84,6 @@ def by_token_budget(windows: Iterable[Window], budget: int) -> Iterator[list[Win
         yield batch
 
 
-def _on_device(array: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.from_numpy(array)
+def _on_device(values: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(values)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

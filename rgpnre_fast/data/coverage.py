@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .alignment import Alignment, LostTriple
+from .capitals import CASE_STEP
 from .records import Record
 from .windows import Windower
 
@@ -57,7 +58,7 @@ def measure_coverage(records: Sequence[Record], alignment: Alignment, windower: 
     triples = sum(len({triple.key for triple in record.triples}) for record in records)
     reachable = triples - len(alignment.lost)
     windows = [example.window.ids for example in alignment.examples]
-    unknown = sum(ids.count(windower.unknown_id) for ids in windows if windower.unknown_id is not None)
+    unknown = sum(id_ % CASE_STEP == windower.unknown_id for ids in windows for id_ in ids)
     return Coverage(
         texts=len(records),
         triples=triples,

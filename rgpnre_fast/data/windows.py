@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, cast
+from typing import cast
 
 from tokenizers import Encoding, Tokenizer
 
 from ..errors import InputError
+from .capitals import with_cases
 from .long_texts import LongEncoding, encode
 
 DEFAULT_MAX_LENGTH = 256
@@ -48,7 +50,7 @@ class Window:
     heading: Heading
     first: int
     """The text's token that follows the heading."""
-    ids: Sequence[int]
+    ids: array[int]
 
     def holds(self, start: int, end: int) -> bool:
         """Whether this window's tokens `start` to `end` lie clear of its cuts, which may halve an entity."""
@@ -93,13 +95,15 @@ class Windower:
 
     Neighbours overlap by half, so two entities share a window whenever they and the tokens between them
     are under half of one. With `titles`, what precedes a text's first `@` or line break opens each of its
-    windows, unless it would fill more than a quarter of one.
+    windows, unless it would fill more than a quarter of one. With `capitals`, ids carry their tokens' cases.
     """
 
-    def __init__(self, tokenizer: Tokenizer, max_length: int, *, titles: bool = False) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, max_length: int, *, titles: bool = False, capitals: bool = False
+    ) -> None:
         if max_length < _MIN_LENGTH:
             raise InputError(f"max length must be at least {_MIN_LENGTH}, not {max_length}")
-        self.tokenizer, self.titles = tokenizer, titles
+        self.tokenizer, self.titles, self.capitals = tokenizer, titles, capitals
         # "[SEP]" in a user's text is text. This setting is not part of a saved tokenizer.
         tokenizer.encode_special_tokens = True
         probe = tokenizer.encode(_TITLE_MARK)
@@ -117,10 +121,9 @@ class Windower:
         return [self._cut_one(index, texts[index], encoding) for index, encoding in enumerate(encodings)]
 
     def _cut_one(self, index: int, text: str, encoding: Encoding | LongEncoding) -> list[Window]:
-        ids: Any = encoding.ids  # A list, or a long text's more compact array.
+        ids = array("I", with_cases(text, encoding.ids, encoding.offsets) if self.capitals else encoding.ids)
         heading = self._heading(text, encoding) if self.titles else _NO_HEADING
-        opening = ids[: heading.title]
-        opening.extend(self._mark if heading.size else ())
+        opening = ids[: heading.title] + array("I", self._mark if heading.size else ())
         size = self.size - heading.size
         last = max(len(ids) - size, heading.body)
         firsts = [*range(heading.body, last, size // 2), last] if ids else []

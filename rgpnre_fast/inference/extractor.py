@@ -67,7 +67,9 @@ class Extractor:
         self.schema = model.config.schema
         self._config = model.config
         titles = model.config.titles if titles is None else titles
-        self._windower = Windower(model.windower.tokenizer, model.config.max_length, titles=titles)
+        self._windower = Windower(
+            model.windower.tokenizer, model.config.max_length, titles=titles, capitals=model.windower.capitals
+        )
         # The heads cost next to nothing and decide close calls, so they stay in fp32.
         self._heads = copy.deepcopy(model.heads).to(self.device)
         self._rows = np.array(list(model.groups.rows.values()), dtype=np.int32)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
 from ..data.batches import Batch
+from ..data.capitals import CASE_STEP, CASES
 from ..data.tokenizer import adapt_tokenizer
 from ..errors import InputError
 from .attention import Padding, attention_for, attention_interface
@@ -39,6 +40,16 @@ class Encoder(nn.Module):
         # RoBERTa and its kin count positions from just after the padding index.
         padding_index = getattr(transformer.embeddings, "padding_idx", None)
         self.first_position = 0 if padding_index is None else padding_index + 1
+        self.reads_capitals: bool = getattr(transformer.config, "reads_capitals", False)
+        if self.reads_capitals:
+            # Zeros leave it as pretrained. Lower case stays at zero, so a case never seen reads as that.
+            zeros = torch.zeros(CASES, self.word_embeddings.embedding_dim)
+            self.case_embeddings = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0)
+
+    def with_capitals(self) -> Encoder:
+        """This encoder, with a vector for each case that is added to the word embeddings."""
+        self.transformer.config.reads_capitals = True
+        return Encoder(self.transformer)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Encoder:
@@ -72,20 +83,27 @@ class Encoder(nn.Module):
     def word_embeddings(self) -> nn.Embedding:
         return self.transformer.get_input_embeddings()
 
+    def inputs(self, token_ids: Tensor) -> dict[str, Tensor]:
+        """The transformer's argument for these tokens."""
+        if not self.reads_capitals:
+            return {"input_ids": token_ids}
+        cases, rows = token_ids // CASE_STEP, token_ids % CASE_STEP
+        return {"inputs_embeds": self.word_embeddings(rows) + self.case_embeddings(cases)}
+
     def forward(self, batch: Batch) -> Tensor:
         """The last hidden states of the tokens that are not special, `[tokens, hidden size]`."""
         packing = batch.encoder_packing
         if self.packed:
             head_width = self.hidden_size // self.transformer.config.num_attention_heads
             hidden = self.transformer(
-                input_ids=batch.token_ids[None],
+                **self.inputs(batch.token_ids[None]),
                 position_ids=packing.positions[None] + self.first_position,
                 packed_attention=attention_for(packing, self.word_embeddings.weight.dtype, head_width),
             ).last_hidden_state.squeeze(0)
         else:
             padding = Padding(packing)
             output = self.transformer(
-                input_ids=padding.pad(batch.token_ids), attention_mask=padding.mask.long()
+                **self.inputs(padding.pad(batch.token_ids)), attention_mask=padding.mask.long()
             )
             hidden = padding.unpad(output.last_hidden_state)
         return hidden.index_select(0, batch.content)

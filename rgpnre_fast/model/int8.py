@@ -31,6 +31,7 @@ class Int8Encoder(nn.Module):
         super().__init__()
         self._config, self.graph = config, nn.Buffer(graph)
         self.hidden_size: int = config.get("hidden_size") or config["dim"]
+        self.reads_capitals: bool = config.get("reads_capitals", False)
         runtime = import_runtime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()

@@ -25,7 +25,9 @@ class Network(nn.Module, Generic[AnyEncoder]):
         super().__init__()
         self.config = config
         self.groups = config.groups()
-        self.windower = Windower(tokenizer, config.max_length, titles=config.titles)
+        self.windower = Windower(
+            tokenizer, config.max_length, titles=config.titles, capitals=encoder.reads_capitals
+        )
         self.encoder: AnyEncoder = encoder
         self.heads = Heads(config.head, encoder.hidden_size, self.groups)
 

@@ -19,7 +19,8 @@ from .hub import CONFIG, MODEL_FILES, TOKENIZER, WEIGHTS, model_folder
 from .int8 import Int8Encoder
 from .network import Model, Network
 
-FLOAT_FORMAT, INT8_FORMAT = 1, 2
+FLOAT_FORMAT, INT8_FORMAT, CAPITALS_FORMAT = 1, 2, 3
+_GRAPH = "encoder.graph"
 
 
 def check_output(
@@ -54,8 +55,9 @@ def save_model(model: Network[Any], folder: Path, *, same_run: bool = False) -> 
     Until then the folder has no config, so that a kill cannot leave a mixture of two models that loads. With
     `same_run`, the old config suits the new weights too, and stays.
     """
+    version = INT8_FORMAT if isinstance(model.encoder, Int8Encoder) else FLOAT_FORMAT
     config = {
-        "format_version": INT8_FORMAT if isinstance(model.encoder, Int8Encoder) else FLOAT_FORMAT,
+        "format_version": CAPITALS_FORMAT if model.encoder.reads_capitals else version,
         **dataclasses.asdict(model.config),
         "schema": [relation._asdict() for relation in model.config.schema],
         "encoder": model.encoder.to_config(),
@@ -90,7 +92,7 @@ def load_network(name: str | Path) -> Network[Any]:
             raise ValueError(
                 "it was not saved by rgpnre-fast; to train on an encoder, give it to `train --encoder`"
             )
-        if saved["format_version"] not in (FLOAT_FORMAT, INT8_FORMAT):
+        if saved["format_version"] not in (FLOAT_FORMAT, INT8_FORMAT, CAPITALS_FORMAT):
             raise ValueError(
                 f"its format version is {saved['format_version']!r}; upgrade rgpnre-fast to read it"
             )
@@ -108,8 +110,8 @@ def load_network(name: str | Path) -> Network[Any]:
         path = folder / WEIGHTS
         weights = safetensors.torch.load_file(path)
         model: Network[Any]
-        if saved["format_version"] == INT8_FORMAT:
-            model = Network(config, Int8Encoder(saved["encoder"], weights["encoder.graph"]), tokenizer)
+        if _GRAPH in weights:
+            model = Network(config, Int8Encoder(saved["encoder"], weights[_GRAPH]), tokenizer)
         else:
             from .encoder import Encoder  # transformers takes seconds to import.
 

@@ -12,7 +12,7 @@ import torch
 
 from ..atomic import replacing
 from ..errors import InputError
-from .history import TrainingResult
+from .history import RECORD, TrainingResult, read_record
 from .stepper import Stepper
 
 CHECKPOINT = "checkpoint.pt"
@@ -43,9 +43,7 @@ def save_checkpoint(folder: Path, stepper: Stepper, progress: Progress) -> None:
             raise error.__context__ or error from None
 
 
-def load_checkpoint(folder: Path, stepper: Stepper, settings: dict[str, Any]) -> Progress:
-    """Restore `stepper`, if the checkpoint is of a run with these settings."""
-    path = folder / CHECKPOINT
+def _read(path: Path) -> dict[str, Any]:
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
@@ -54,6 +52,19 @@ def load_checkpoint(folder: Path, stepper: Stepper, settings: dict[str, Any]) ->
         raise InputError(
             f"{path}: has format version {state['format_version']}; upgrade rgpnre-fast to read it"
         )
+    return state
+
+
+def saved_settings(folder: Path) -> dict[str, Any] | None:
+    """Those of the run in `folder`, finished or not."""
+    if (folder / CHECKPOINT).exists():
+        return _read(folder / CHECKPOINT)["progress"]["result"]["settings"]
+    return read_record(folder).settings if (folder / RECORD).exists() else None
+
+
+def load_checkpoint(folder: Path, stepper: Stepper, settings: dict[str, Any]) -> Progress:
+    """Restore `stepper`, if the checkpoint is of a run with these settings."""
+    state = _read(folder / CHECKPOINT)
     progress = Progress(
         **state["progress"] | {"result": TrainingResult.from_dict(state["progress"]["result"])}
     )

@@ -7,13 +7,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tokenizers import Tokenizer
+
+from ..data.capitals import loses_capitals
 from ..data.records import Record
 from ..model.encoder import Encoder
 from .settings import Settings
 
 
+def _sample_letters(records: Sequence[Record]) -> str:
+    return "".join(filter(str.isalpha, "".join(record.text[:200] for record in records[:2000])))
+
+
 def default_encoder(records: Sequence[Record]) -> str:
-    letters = "".join(filter(str.isalpha, "".join(record.text[:200] for record in records[:2000])))
+    letters = _sample_letters(records)
 
     def share(pattern: str) -> float:
         return len(re.findall(pattern, letters)) / max(len(letters), 1)
@@ -23,6 +30,14 @@ def default_encoder(records: Sequence[Record]) -> str:
     if share("[A-Za-z]") > 0.995:
         return "google-bert/bert-base-cased"
     return "google-bert/bert-base-multilingual-cased"
+
+
+def choose_capitals(settings: Settings, tokenizer: Tokenizer, records: Sequence[Record]) -> bool:
+    if settings.capitals is not None:
+        return settings.capitals
+    letters = _sample_letters(records)
+    mostly_cased = sum(letter.lower() != letter.upper() for letter in letters) > len(letters) / 2
+    return settings.recipe == "default" and mostly_cased and loses_capitals(tokenizer)
 
 
 @dataclass(frozen=True)

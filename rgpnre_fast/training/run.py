@@ -7,14 +7,16 @@ import logging
 import random
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator
 
 from ..data.labelled import Labelled
+from ..errors import InputError
 from ..model.hardware import choose_precision, keep_freed_memory
 from ..model.storage import check_output, load_model
-from .checkpoint import CHECKPOINT, Progress, check_same_run, load_checkpoint
+from .checkpoint import CHECKPOINT, Progress, check_same_run, load_checkpoint, saved_settings
 from .corpus import Corpus, load_corpus
 from .defaults import choose_schedule
 from .history import PLOT, RECORD, TrainingResult, read_record
@@ -54,6 +56,8 @@ def train(
     check_run_folder(
         folder, [data, dev, schema, start_from, settings.encoder], resume=resume, overwrite=overwrite
     )
+    if resume and start_from is None and (saved := saved_settings(folder)):
+        settings = _with_capitals_of(saved, settings, folder)
     old = None if start_from is None else load_model(start_from)
     corpus = load_corpus(
         data, dev, schema, known=old.config.schema if old else (), encoding=encoding, seed=settings.seed
@@ -129,6 +133,14 @@ def fit(
     Loop(stepper, examples, validator, folder, progress, seed=settings.seed).run()
     _log_outcome(progress.result, folder, len(corpus.train))
     return progress.result
+
+
+def _with_capitals_of(saved: dict[str, Any], settings: Settings, folder: Path) -> Settings:
+    """A resumed run keeps its choice, which decides what weights it has. One that records none has it off."""
+    capitals = saved.get("capitals", False)
+    if settings.capitals not in (None, capitals):
+        raise InputError(f"{folder}: cannot resume: capitals was {capitals}, and is now {settings.capitals}")
+    return dataclasses.replace(settings, capitals=capitals)
 
 
 def check_run_folder(

@@ -47,6 +47,8 @@ class Settings:
     max_length: int | None = None
     titles: bool = False
     """Carry what precedes a text's first `@` or line break into all of its windows."""
+    capitals: bool | None = None
+    """Tell an encoder that lower-cases its input which tokens had capitals."""
     learning_rate: float | None = None
     """The peak rate of the encoder's last layer."""
     head_learning_rate: float | None = None

@@ -18,7 +18,7 @@ from ..model.config import ModelConfig
 from ..model.encoder import load_pretrained
 from ..model.network import Model
 from .corpus import Corpus
-from .defaults import default_encoder
+from .defaults import choose_capitals, default_encoder
 from .methods import Method
 from .settings import RECIPES, Settings
 from .transfer import FrozenGroups, extend_model, relations_lacking, with_old_triples
@@ -53,6 +53,8 @@ def labelled_examples(records: Sequence[Record], model: Model) -> list[Example]:
 def new_model(corpus: Corpus, settings: Settings) -> Start:
     name = str(settings.encoder or default_encoder(corpus.train))
     encoder, tokenizer = load_pretrained(name, settings.encoder_layers)
+    if capitals := choose_capitals(settings, tokenizer, corpus.train):
+        encoder = encoder.with_capitals()
     head = dataclasses.replace(RECIPES[settings.recipe].head, gate="gate" in settings.methods)
     config = ModelConfig(
         corpus.schema,
@@ -61,12 +63,14 @@ def new_model(corpus: Corpus, settings: Settings) -> Start:
         titles=settings.titles,
     )
     model = Model(config, encoder, tokenizer)
-    return Start(model, name, labelled_examples(corpus.train, model))
+    return Start(model, name, labelled_examples(corpus.train, model), recorded={"capitals": capitals})
 
 
 def trained_model(old: Model, name: str, corpus: Corpus, settings: Settings, device: torch.device) -> Start:
-    if settings.encoder or settings.encoder_layers:
-        raise InputError("--from keeps its model's encoder, so --encoder and --encoder-layers do not apply")
+    if settings.encoder or settings.encoder_layers or settings.capitals is not None:
+        raise InputError(
+            "--from keeps its model's encoder, so --encoder, --encoder-layers and --capitals do not apply"
+        )
     gate = "gate" in settings.methods or (old.config.head.gate and "gate" not in settings.disable)
     max_length = old.encoder.window(settings.max_length, old.config.max_length)
     model = extend_model(old, corpus.schema, max_length=max_length, gate=gate, titles=settings.titles)

@@ -28,7 +28,10 @@ def piece(monkeypatch):
 def test_pieces_give_the_tokens_of_the_whole_text(kind, seed, piece):
     text = "".join(random.Random(seed).choices(PARTS, k=250))[:1200] + " " * (seed % 2)
     piece(50)
-    whole, pieced = tokenizer(kind).encode(text, add_special_tokens=False), LongEncoding(tokenizer(kind), text)
+    whole, pieced = (
+        tokenizer(kind).encode(text, add_special_tokens=False),
+        LongEncoding(tokenizer(kind), text),
+    )
     assert (list(pieced.ids), list(pieced.offsets)) == (whole.ids, whole.offsets)
 
 

@@ -27,7 +27,7 @@ def test_a_packed_batch_equals_the_stock_model_on_each_text_alone(model_type, mo
     windower = Windower(tokenizer(model_type if model_type in TOKENIZERS else "bert"), 64)
     windows = [text[0] for text in windower.cut(TEXTS)]
     alone = [
-        transformer(torch.tensor([windower.prefix + one.ids + windower.suffix]))[0][0, 1:-1]
+        transformer(torch.tensor([[*windower.prefix, *one.ids, *windower.suffix]]))[0][0, 1:-1]
         for one in windows
     ]
     encoder, batch = Encoder(transformer), pack(windows, windower, CPU)

@@ -25,6 +25,18 @@ def test_a_model_predicts_as_it_did(folder, precision):
     assert (triple.predicate, triple.score) == ("causes", pytest.approx(0.97354, abs=1e-4))
 
 
+@pytest.mark.parametrize(("folder", "precision"), [("fp32", "fp32"), ("int8", None)])
+def test_a_model_that_reads_capitals_predicts_as_it_did(folder, precision):
+    extractor = Extractor.from_pretrained(
+        FORMAT_1.with_name("format-3") / folder, precision=precision, threshold=0.01
+    )
+    lower, upper = extractor.predict(["flu brings fever", "FLU brings fever"])
+    assert [(triple.key, triple.score) for triple in lower.triples] == [
+        (("flu", "causes", "fever"), pytest.approx(0.4936, abs=1e-3))
+    ]
+    assert not upper.triples
+
+
 def test_a_format_1_checkpoint_resumes(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "run"))
     records = read_labelled("labelled.jsonl")

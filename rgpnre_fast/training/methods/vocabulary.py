@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from ...data.capitals import CASE_STEP
 from ...model.network import Model
 from .base import Method
 
@@ -30,9 +31,9 @@ class UsedVocabulary(Method):
 
     def __init__(self, model: Model, token_ids: Iterable[int]) -> None:
         super().__init__(model)
-        used = torch.tensor(sorted({*token_ids, *model.windower.prefix, *model.windower.suffix}))
+        used = torch.tensor([*{*token_ids, *model.windower.prefix, *model.windower.suffix}])
         self._whole = model.encoder.word_embeddings.cpu()
-        self._used = _SomeRows(self._whole, used)
+        self._used = _SomeRows(self._whole, (used % CASE_STEP).unique())
         model.encoder.transformer.set_input_embeddings(self._used)
 
     @contextmanager
