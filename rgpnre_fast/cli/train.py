@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--capitals",
         action=argparse.BooleanOptionalAction,
-        help="tell an uncased encoder which tokens had capitals (default: yes, in scripts that have them)",
+        help="tell an uncased encoder which tokens had capitals (the default recipe does, unless the data's "
+        "script has none)",
     )
     add("--recipe", default="default", metavar="NAME", help=", ".join(RECIPES))
     add("--enable", action="append", default=[], metavar="METHOD", help=f"add one of {', '.join(METHODS)}")

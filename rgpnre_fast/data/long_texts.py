@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from tokenizers import Encoding, Tokenizer
 
@@ -21,7 +22,10 @@ class LongEncoding:
         # A token belongs to the piece in which it ends, as it may start with any amount of white space.
         firsts = range(0, len(text) + 1, _PIECE)
         for at in range(0, len(firsts), _PIECES_AT_ONCE):
-            shifts = {first: max(first - _CONTEXT, 0) for first in firsts[at : at + _PIECES_AT_ONCE]}
+            shifts = {
+                first: _first_kept(tokenizer, text, max(first - _CONTEXT, 0), first + _PIECE + _CONTEXT)
+                for first in firsts[at : at + _PIECES_AT_ONCE]
+            }
             pieces = [text[shift : first + _PIECE + _CONTEXT] for first, shift in shifts.items()]
             encodings = tokenizer.encode_batch(pieces, add_special_tokens=False)
             for (first, shift), encoding in zip(shifts.items(), encodings, strict=True):
@@ -42,10 +46,26 @@ class LongEncoding:
         return self._starts[token], self._ends[token]
 
 
+def _first_kept(tokenizer: Tokenizer, text: str, start: int, end: int) -> int:
+    """Skip control characters that the normalizer deletes: XLM-R's offsets are all off if one comes first."""
+    normalizer, end = tokenizer.normalizer, min(end, len(text))
+    while (
+        start < end
+        and not text[start].isprintable()
+        and normalizer is not None
+        and normalizer.normalize_str(text[start] + "a") == normalizer.normalize_str("a")
+    ):
+        start += 1
+    return start
+
+
 def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Encoding | LongEncoding]:
     """Each text's tokens, without special ones."""
-    longest = _PIECE * _PIECES_AT_ONCE
-    short = iter(
-        tokenizer.encode_batch([text for text in texts if len(text) <= longest], add_special_tokens=False)
-    )
-    return [next(short) if len(text) <= longest else LongEncoding(tokenizer, text) for text in texts]
+    whole = [
+        len(text) <= _PIECE * _PIECES_AT_ONCE and not _first_kept(tokenizer, text, 0, 1) for text in texts
+    ]
+    encodings = iter(tokenizer.encode_batch(list(compress(texts, whole)), add_special_tokens=False))
+    return [
+        next(encodings) if is_whole else LongEncoding(tokenizer, text)
+        for text, is_whole in zip(texts, whole, strict=True)
+    ]

@@ -54,6 +54,7 @@ def new_model(corpus: Corpus, settings: Settings) -> Start:
     name = str(settings.encoder or default_encoder(corpus.train))
     encoder, tokenizer = load_pretrained(name, settings.encoder_layers)
     if capitals := choose_capitals(settings, tokenizer, corpus.train):
+        logger.info("The model will read capitals. For texts that lack them, train with --no-capitals.")
         encoder = encoder.with_capitals()
     head = dataclasses.replace(RECIPES[settings.recipe].head, gate="gate" in settings.methods)
     config = ModelConfig(

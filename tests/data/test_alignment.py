@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from rgpnre_fast import Entity, Record, Triple
 from rgpnre_fast.data.alignment import align
 from rgpnre_fast.data.coverage import measure_coverage
+from rgpnre_fast.data.long_texts import encode
 from rgpnre_fast.data.schema import Groups, schema_of
 from rgpnre_fast.data.tokenizer import adapt_tokenizer
 from rgpnre_fast.data.windows import Windower
@@ -125,6 +126,7 @@ def test_windows_cover_every_token_and_map_into_the_text(kind, text, title):
     text, windower = title + text, Windower(tokenizer(kind), 12, titles=bool(title))
     (windows,) = windower.cut([text])
     whole = tokenizer(kind).encode(text, add_special_tokens=False)
+    offsets = list(encode(tokenizer(kind), [text])[0].offsets)
     assert all(0 < len(window.ids) <= 10 for window in windows)
     for token, token_id in enumerate(whole.ids):
         places = [(window, span) for window in windows if (span := window.locate(token, token))]
@@ -132,5 +134,5 @@ def test_windows_cover_every_token_and_map_into_the_text(kind, text, title):
         for window, span in places:
             start, end = window.characters(*span)
             assert window.ids[span[0]] == token_id
-            assert text[start:end].startswith(text[slice(*whole.offsets[token])].strip())
+            assert text[start:end].startswith(text[slice(*offsets[token])].strip())
             assert text[start:end] == text[start:end].strip()

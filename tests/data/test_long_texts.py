@@ -8,12 +8,28 @@ from rgpnre_fast.data.alignment import align
 from rgpnre_fast.data.long_texts import LongEncoding
 from rgpnre_fast.data.schema import Groups, schema_of
 from rgpnre_fast.data.windows import Windower, tidy_range
-from tests.support import RECORDS, TOKENIZERS, tokenizer
+from tests.support import RECORDS, TOKENIZERS, fact, tokenizer
 
 PARTS = [
     *(record.text for record in RECORDS),
     *("Co-trimoxazole", "pneumonia", "cafe\u0301", "don't", "การรักษา", "はしか", "[SEP]", "12345", "a" * 120),
-    *(" ", " ", " ", "  ", "\n", "\r\n", "\t", "\u3000", "\ufeff", "。", "ﬁ", "㎎", "👩‍⚕️"),
+    *(
+        " ",
+        " ",
+        " ",
+        "  ",
+        "\n",
+        "\r\n",
+        "\t",
+        "\u3000",
+        "\ufeff",
+        "。",
+        "ﬁ",
+        "㎎",
+        "\x02",
+        "\x0b\x7f",
+        "👩‍⚕️",
+    ),
 ]
 WHOLE = 10**9
 
@@ -26,7 +42,7 @@ def piece(monkeypatch):
 @pytest.mark.parametrize("kind", TOKENIZERS)
 @pytest.mark.parametrize("seed", range(4))
 def test_pieces_give_the_tokens_of_the_whole_text(kind, seed, piece):
-    text = "".join(random.Random(seed).choices(PARTS, k=250))[:1200] + " " * (seed % 2)
+    text = "a" + "".join(random.Random(seed).choices(PARTS, k=250))[:1200] + " " * (seed % 2)
     piece(50)
     whole, pieced = (
         tokenizer(kind).encode(text, add_special_tokens=False),
@@ -47,6 +63,19 @@ def test_no_word_is_lost_beside_a_gap_longer_than_the_context(kind, gap, piece):
 
     whole = tokenizer(kind).encode(text, add_special_tokens=False)
     assert visible(LongEncoding(tokenizer(kind), text)) == visible(whole)
+
+
+@pytest.mark.parametrize("kind", TOKENIZERS)
+@pytest.mark.parametrize(
+    "opening", ["\x02", "\x0b\x1f", "\x7f ", "\ufeff", "\n", "\x00", "\u200b\x01", "\x1b" * 300]
+)
+def test_control_characters_that_open_a_text_do_not_shift_its_entities(kind, opening):
+    text = opening + "Aspirin treats fever"
+    records = [Record(text, (fact("Aspirin", "treats", "fever"),))]
+    groups = Groups(schema_of(records), by_type=True)
+    examples = align(records, Windower(tokenizer(kind), 512), groups).examples
+    found = {text[slice(*one.window.characters(*span))] for one in examples for _, *span in one.entities}
+    assert found == {"Aspirin", "fever"}
 
 
 @pytest.mark.parametrize("titles", [False, True])
