@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,15 +23,13 @@ from ..model.storage import load_network
 from .candidates import find_tuples
 from .chunks import chunks
 from .decoding import FiveTuples
-from .overlap import Submit, one_ahead, workers
+from .overlap import one_ahead, workers
 from .prepared import prepare_encoder
 from .triples import TripleCollector, logit_threshold
 
 # A CPU is fastest while a batch's activations stay in cache; a GPU needs far more to be busy.
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 _BATCHES_IN_CHUNK = 16
-
-_Found = list[tuple[Sequence[Window], FiveTuples]]
 
 
 class Extractor:
@@ -62,7 +61,7 @@ class Extractor:
             self.device = choose_device(device)
             self.precision = choose_precision(self.device, precision)
             self._encoder = prepare_encoder(model.encoder, self.device, PRECISIONS[self.precision])
-        # On a CPU the encoder already has every core, and another thread only slows it.
+        # Another thread tokenises ahead, but not on a CPU, where the encoder already has every core.
         self._workers = int(self.device.type == "cuda")
         self.schema = model.config.schema
         self._config = model.config
@@ -106,30 +105,40 @@ class Extractor:
         characters = self._batch_tokens * _BATCHES_IN_CHUNK
         parts = chunks(records, characters=characters, would_wait=would_wait)
         with workers(self._workers) as submit:
-            for chunk, searches in one_ahead(((one, self._begin(one, submit)) for one in parts), would_wait):
+            cut = ((chunk, submit(functools.partial(self._batches, chunk))) for chunk in parts)
+            for chunk, batches in one_ahead(cut, would_wait):
                 collector = TripleCollector(chunk, self._config, self.threshold)
-                for search in searches:
-                    for windows, found in search():
-                        collector.add(windows, found)
+                self._search(batches(), collector)
                 yield from collector.results()
 
-    def _begin(self, records: Sequence[Record], submit: Submit[_Found]) -> list[Callable[[], _Found]]:
+    def _batches(self, records: Sequence[Record]) -> list[list[Window]]:
         by_text = self._windower.cut([record.text for record in records])
-        batches = by_token_budget((window for text in by_text for window in text), self._batch_tokens)
-        return [submit(functools.partial(self._search, windows)) for windows in batches]
+        return list(by_token_budget((window for text in by_text for window in text), self._batch_tokens))
 
     @torch.inference_mode()
-    def _search(self, windows: Sequence[Window]) -> _Found:
+    def _search(self, batches: Iterable[list[Window]], collector: TripleCollector) -> None:
         """A batch that does not fit the GPU is halved until it does."""
-        try:
+        waiting, threshold = deque(batches), logit_threshold(self.threshold)
+        found: list[tuple[list[Window], FiveTuples]] = []
+
+        def search(windows: list[Window]) -> FiveTuples:
             batch = pack(windows, self._windower, self.device)
             hidden = self._encoder(batch).float()
-            threshold = logit_threshold(self.threshold)
-            return [(windows, find_tuples(self._heads, hidden, batch.packing, self._rows, threshold))]
-        except torch.OutOfMemoryError as error:
-            if len(windows) == 1:
-                raise InputError(
-                    f"{self.device} has no memory for even one text; try --device cpu"
-                ) from error
-        # Out here, the error no longer holds the failed attempt's tensors.
-        return self._search(windows[: len(windows) // 2]) + self._search(windows[len(windows) // 2 :])
+            # A GPU has only queued that work, and does it while the last batch's triples are built.
+            if found:
+                collector.add(*found.pop())
+            return find_tuples(self._heads, hidden, batch.packing, self._rows, threshold)
+
+        while waiting:
+            windows = waiting.popleft()
+            try:
+                found.append((windows, search(windows)))
+            except torch.OutOfMemoryError as error:
+                if len(windows) == 1:
+                    raise InputError(
+                        f"{self.device} has no memory for even one text; try --device cpu"
+                    ) from error
+                half = len(windows) // 2
+                waiting.extendleft([windows[half:], windows[:half]])
+        if found:
+            collector.add(*found.pop())

@@ -1,4 +1,4 @@
-"""Running batches in other threads, while the caller's thread reads, tokenises and writes."""
+"""Preparing the next texts in another thread, while the caller's thread predicts and writes."""
 
 from __future__ import annotations
 

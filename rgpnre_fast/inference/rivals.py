@@ -18,7 +18,7 @@ def suppress_rivals(record: Record) -> Record:
     A tuned threshold is usually far under 0.5, and so lets in several boundaries and predicates for one
     fact. Nested entities and pairs with two relations stay whenever the model is confident of both.
     """
-    if len(record.triples) < 2:
+    if len(record.triples) < 2 or all(triple.score > _CONFIDENT for triple in record.triples):
         return record
     # Triples are filed under the blocks that their objects touch, so a long document takes linear time.
     nearby: dict[int, list[Triple]] = defaultdict(list)

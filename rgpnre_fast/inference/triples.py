@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 
@@ -39,16 +40,18 @@ class TripleCollector:
         self._capped.update(windows[index].text_index for index in np.flatnonzero(found.capped).tolist())
         scores = triple_scores(found.logits)
         kept = scores > self.threshold
+        # Most of a text's triples share their subject.
+        entity = functools.cache(lambda index, *span: _entity(windows[index], *span))
         for row, score in zip(found.tuples[kept].tolist(), scores[kept].tolist(), strict=True):
             index, subject_start, subject_end, relation_index, object_start, object_end = row
-            window, relation = windows[index], self.config.schema[relation_index]
-            subject = _entity(window, subject_start, subject_end, relation.subject_type)
-            object_ = _entity(window, object_start, object_end, relation.object_type)
+            relation = self.config.schema[relation_index]
+            subject = entity(index, subject_start, subject_end, relation.subject_type)
+            object_ = entity(index, object_start, object_end, relation.object_type)
             if subject and object_:
-                triple = Triple(subject, relation.predicate, object_, score)
-                best = self._best[window.text_index]
-                if score > best.setdefault(triple.key, triple).score:
-                    best[triple.key] = triple
+                best = self._best[windows[index].text_index]
+                key = subject.text, relation.predicate, object_.text
+                if key not in best or score > best[key].score:
+                    best[key] = Triple(subject, relation.predicate, object_, score)
 
     def results(self) -> list[Record]:
         results = [
