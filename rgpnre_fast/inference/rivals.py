@@ -13,10 +13,10 @@ _BLOCK_CHARACTERS = 32
 
 
 def suppress_rivals(record: Record) -> Record:
-    """Drop a triple that scores 0.5 or less if a better one overlaps both its subject and its object.
+    """Drop a triple that scores 0.5 or less if a better one has its object, and its subject or predicate.
 
-    A tuned threshold is usually far under 0.5, and so lets in several boundaries and predicates for one
-    fact. Nested entities and pairs with two relations stay whenever the model is confident of both.
+    A tuned threshold is usually far under 0.5, and so lets in several boundaries, predicates and subjects
+    for one fact. Entities count as the same if they overlap. Rivals stay if the model is confident of both.
     """
     if len(record.triples) < 2 or all(triple.score > _CONFIDENT for triple in record.triples):
         return record
@@ -30,7 +30,7 @@ def suppress_rivals(record: Record) -> Record:
         return any(
             other.score > triple.score
             and _overlap(other.object, triple.object)
-            and _overlap(other.subject, triple.subject)
+            and (other.predicate == triple.predicate or _overlap(other.subject, triple.subject))
             for block in _blocks(triple.object)
             for other in nearby[block]
         )

@@ -43,7 +43,7 @@ class ModelConfig:
     titles: bool = False
     """Carry each text's title into all of its windows."""
     suppression: bool = False
-    """Drop a doubtful triple whose subject and object both overlap those of a better one."""
+    """Drop a doubtful triple that is another reading of a better one."""
 
     def groups(self) -> Groups:
         return Groups(self.schema, by_type=self.head.by_type)

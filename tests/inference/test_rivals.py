@@ -18,10 +18,22 @@ def found(subject, object_, score, predicate="r"):
         (found((0, 5), (7, 9), 0.6), True),
         (found((0, 3), (9, 11), 0.3), True),
         (found((7, 9), (0, 3), 0.3), True),
+        (found((4, 6), (7, 9), 0.3), False),
+        (found((4, 6), (7, 9), 0.6), True),
+        (found((4, 6), (7, 9), 0.3, "other"), True),
     ],
-    ids=["other boundary", "other predicate", "confident and nested", "adjacent object", "reversed"],
+    ids=[
+        "other boundary",
+        "other predicate",
+        "confident and nested",
+        "adjacent object",
+        "reversed",
+        "other subject",
+        "confident second subject",
+        "other subject and predicate",
+    ],
 )
-def test_only_a_doubtful_reading_of_the_same_mentions_is_dropped(second, stays):
+def test_only_a_doubtful_reading_of_the_same_fact_is_dropped(second, stays):
     best = found((0, 3), (7, 9), 0.9)
     assert suppress_rivals(Record("", (second, best))).triples == ((second, best) if stays else (best,))
 
@@ -37,13 +49,16 @@ def test_it_equals_comparing_every_pair_and_does_not_depend_on_the_threshold(see
     def shares(first, second):
         return set(range(first.start, first.end)) & set(range(second.start, second.end))
 
-    record = Record("", tuple(found(span(), span(), generator.random()) for _ in range(30)))
+    triples = (found(span(), span(), generator.random(), generator.choice("abcd")) for _ in range(30))
+    record = Record("", tuple(triples))
     expected = tuple(
         one
         for one in record.triples
         if one.score > 0.5
         or not any(
-            t.score > one.score and shares(t.subject, one.subject) and shares(t.object, one.object)
+            t.score > one.score
+            and shares(t.object, one.object)
+            and (shares(t.subject, one.subject) or t.predicate == one.predicate)
             for t in record.triples
         )
     )
