@@ -51,7 +51,10 @@ def span_loss(table: ScoreTable, packing: Packing, gold: Tensor) -> Tensor:
     twice counts once. Twice differentiable.
     """
     checks.check_gold(gold, table.query.device)
-    return operators.span_loss(*_arguments(packing, table), gold.long().contiguous())[0]
+    (parts, form, texts), gold = _arguments(packing, table), gold.long().contiguous()
+    if torch.compiler.is_compiling():
+        return operators.span_loss(parts, form, texts, gold)[0]
+    return operators.EagerSpanLoss.apply(form, texts, gold, *parts)
 
 
 def span_consistency(first: ScoreTable, second: ScoreTable, packing: Packing) -> Tensor:

@@ -175,8 +175,7 @@ multilabel_ce_backward.register_autograd(_multilabel_ce_curvature, setup_context
 # span_loss
 
 
-@custom_op("rgpnre::span_loss", mutates_args=())
-def span_loss(
+def run_span_loss(
     parts: list[Tensor], form: list[bool], packing: list[Tensor], gold: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The loss, then its two terms, which only the derivatives use."""
@@ -187,8 +186,7 @@ def span_loss(
     return positive + negative, positive, negative
 
 
-@custom_op("rgpnre::span_loss_backward", mutates_args=())
-def span_loss_backward(
+def run_span_loss_backward(
     parts: list[Tensor],
     form: list[bool],
     packing: list[Tensor],
@@ -200,6 +198,10 @@ def span_loss_backward(
     arguments = _table(parts, form), Packing(*packing), gold, positive, negative, grad.contiguous()
     with _exactly(grad):
         return present(backend(parts[0]).span_loss_backward(*arguments))
+
+
+span_loss = custom_op("rgpnre::span_loss", run_span_loss, mutates_args=())
+span_loss_backward = custom_op("rgpnre::span_loss_backward", run_span_loss_backward, mutates_args=())
 
 
 @custom_op("rgpnre::span_loss_double_backward", mutates_args=())
@@ -243,6 +245,22 @@ def _span_loss_curvature(ctx: Any, direction: list[Tensor]) -> tuple[Any, ...]:
 span_loss.register_autograd(_span_loss_gradient, setup_context=_save_table_and_terms)
 span_loss_backward.register_autograd(_span_loss_curvature, setup_context=_save_table)
 span_loss_backward.register_fake(_fake_gradients)
+
+
+class EagerSpanLoss(torch.autograd.Function):
+    """For use outside the compiler: an operator with lists takes longer to call than a GPU takes to run it."""
+
+    @staticmethod
+    def forward(ctx: Any, form: list[bool], packing: list[Tensor], gold: Tensor, *parts: Tensor) -> Tensor:
+        loss, *terms = run_span_loss(list(parts), form, packing, gold)
+        _save_table(ctx, (parts, form, packing, gold, *terms), loss)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        # Only the operator has a second derivative.
+        run = span_loss_backward if torch.is_grad_enabled() else run_span_loss_backward
+        return None, None, None, *run(*_saved_table(ctx), *grads)
 
 
 # span_consistency, whose `parts` are the first table's and then the second's
