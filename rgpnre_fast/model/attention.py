@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,7 +52,7 @@ class Padding:
 
 
 class PaddedAttention:
-    """For a GPU, where a launch for each run costs more than padding this one op does."""
+    """For a GPU without FlashAttention, where a launch for each run costs more than padding this op does."""
 
     def __init__(self, packing: Packing) -> None:
         self.padding = Padding(packing)
@@ -67,7 +67,7 @@ class PaddedAttention:
 
 
 class VariableLengthAttention:
-    """FlashAttention on the packed tokens themselves. It has no dropout."""
+    """FlashAttention on the packed tokens themselves."""
 
     def __init__(self, packing: Packing) -> None:
         self.offsets, self.longest = packing.offsets.int(), int(packing.lengths.max())
@@ -75,23 +75,26 @@ class VariableLengthAttention:
     def __call__(
         self, query: Tensor, key: Tensor, value: Tensor, dropout: float, scale: float | None
     ) -> Tensor:
-        from torch.nn.attention.varlen import varlen_attn
-
-        offsets, longest = self.offsets, self.longest
-        return cast("Tensor", varlen_attn(query, key, value, offsets, offsets, longest, longest, scale=scale))
+        # `varlen_attn` wraps this op, but without its dropout.
+        layout = self.offsets, self.offsets, self.longest, self.longest
+        return torch.ops.aten._flash_attention_forward(
+            query, key, value, *layout, dropout, is_causal=False, return_debug_mask=False, scale=scale
+        )[0]
 
 
 Attention = PackedAttention | PaddedAttention | VariableLengthAttention
 
 
 def attention_for(packing: Packing, dtype: torch.dtype, head_width: int) -> Attention:
-    """`dtype` is the weights', which is half precision only in prediction."""
+    """`dtype` is the weights', which autocast overrides."""
     device = packing.offsets.device
     if device.type == "cpu":
         return PackedAttention(packing)
+    if torch.is_autocast_enabled(device.type):
+        dtype = torch.get_autocast_dtype(device.type)
     has_flash = (
         dtype in (torch.bfloat16, torch.float16)
-        and head_width in range(8, 257, 8)
+        and head_width in range(8, 129, 8)
         and torch.backends.cuda.is_flash_attention_available()
         and torch.cuda.get_device_capability(device) >= (8, 0)
     )
