@@ -10,7 +10,7 @@ from torch import Tensor
 from ..tables import Packing, ScoreTable
 from .cross_entropy import exp
 from .gradients import Gradients, backpropagate
-from .launch import launch
+from .launch import constant, launch
 from .layout import MISSING, TILE_ROWS, Place, Table, column_range, locate
 from .staging import stage
 from .tiles import load_strip, score_tile
@@ -85,13 +85,13 @@ def span_consistency_backward(
     fp32 = first.query.dtype == torch.float32
     crowded = fp32 or one.rows.rotate_on_load or one.columns.rotate_on_load
     per_group = first.query.shape[1] > 1 or first.query_offset is not None or first.key_offset is not None
-    warps = 8 if fp32 and per_group else 4
+    options = {"short_of_registers": fp32 and per_group, "stages": 1 if crowded else 2}
     if crowded:
-        one, two = (table._replace(tile_columns=tl.constexpr(16)) for table in (one, two))
+        one, two = (table._replace(tile_columns=constant(16)) for table in (one, two))
 
     def against(source: ScoreTable, table: Table, other: Table) -> Gradients:
         rule = (_begin_strip, _cell_gradients)
         contexts = Context(other, grad), Context(other.transpose(), grad)
-        return backpropagate(source, table, packing, rule, contexts, warps, stages=1 if crowded else 2)
+        return backpropagate(source, table, packing, rule, contexts, **options)
 
     return against(first, one, two), against(second, two, one)

@@ -15,7 +15,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..tables import Packing, ScoreTable
-from .launch import blocks, launch
+from .launch import blocks, constant, launch
 from .layout import TILE_ROWS, Place, Table, column_range, locate_strip, longest_text, strip_programs
 from .rope import rotate
 from .tiles import load_strip, load_vectors, multiply, score_tile, vector_addresses
@@ -106,14 +106,13 @@ def backpropagate(
     packing: Packing,
     rule: tuple[Any, Any],
     contexts: tuple[tuple[Any, ...], tuple[Any, ...]],
-    warps: int = 4,
-    stages: int = 2,
+    **options: Any,
 ) -> Gradients:
     """The gradients of `source`, which was staged as `table`.
 
     `rule` is an op's two Triton functions: `begin_strip` loads what a whole strip needs, and
     `cell_gradients` gives a tile's gradients, zero where no cell exists. They are handed the first of
-    `contexts` for the table and the second for its transpose.
+    `contexts` for the table and the second for its transpose. `options` are those of `launch`.
     """
     longest = longest_text(packing)
 
@@ -131,13 +130,11 @@ def backpropagate(
             vectors.shape[1],
             None if offset is None else offset.new_zeros(offset.shape, dtype=torch.float32),
             None if bias is None else bias.new_empty(bias.shape),
-            tl.constexpr(groups_per_program),
-            tl.constexpr(atomic),
+            constant(groups_per_program),
+            constant(atomic),
         )
         grid = (strip_programs(packing, longest), blocks(table.groups, groups_per_program))
-        launch(
-            gradient_kernel, grid, vectors, view, longest, targets, context, *rule, warps=warps, stages=stages
-        )
+        launch(gradient_kernel, grid, vectors, view, longest, targets, context, *rule, **options)
         offset_gradient = None if offset is None else targets.offset.to(offset.dtype)
         return targets.vectors.to(vectors.dtype), offset_gradient, targets.bias
 

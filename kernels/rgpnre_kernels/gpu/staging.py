@@ -11,7 +11,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..tables import Packing, ScoreTable
-from .launch import launch
+from .launch import constant, launch
 from .layout import (
     MISSING,
     TILE_ROWS,
@@ -95,14 +95,14 @@ def stage(table: ScoreTable, packing: Packing) -> Table:
     def side(vectors: Tensor, offset: Tensor | None, bias: Tensor | None) -> Side:
         return Side(
             vectors.new_empty(tokens, width) if shared else vectors,
-            tl.constexpr(width) if shared else vectors.stride(0),
-            tl.constexpr(0) if shared else vectors.stride(1),
+            constant(width) if shared else vectors.stride(0),
+            constant(0) if shared else vectors.stride(1),
             offset,
             None if offset is None else offset.stride(0),
             None
             if bias is None
             else bias.new_empty(strip_slots(packing), groups, TILE_ROWS.value, dtype=torch.float32),
-            tl.constexpr(table.rope and not (shared and offset is None)),
+            constant(table.rope and not (shared and offset is None)),
         )
 
     staged = Table(
@@ -112,7 +112,7 @@ def stage(table: ScoreTable, packing: Packing) -> Table:
         packing.offsets.contiguous(),
         table.query.new_empty(tokens, width, dtype=torch.float32) if table.rope else None,
         groups,
-        *map(tl.constexpr, (table.upper, width, padded_width, tile_columns)),
+        *map(constant, (table.upper, width, padded_width, tile_columns)),
     )
     sources = (
         table.query if shared else None,

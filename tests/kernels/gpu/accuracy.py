@@ -1,5 +1,7 @@
 """The bar for a kernel: at most twice the error of the PyTorch definition in the same dtype."""
 
+import functools
+
 import torch
 
 import rgpnre_kernels
@@ -29,14 +31,15 @@ def assert_as_exact_as_pytorch(actual, pytorch, exact):
             assert ours_off <= 2 * theirs_off + rounding, f"off by {ours_off}, and PyTorch by {theirs_off}"
 
 
+def value_and_gradients(name, tables, arguments, module, dtype):
+    copies, inputs = zip(*(leaves(table, dtype) for table in tables), strict=True)
+    inputs = [tensor for tensors in inputs for tensor in tensors]
+    return derivatives(lambda: getattr(module, name)(*copies, *arguments), inputs)
+
+
 def check_table_op(name, tables, *arguments):
     """Checks the public op's value and gradients, and returns them."""
-
-    def results(module, dtype):
-        copies, inputs = zip(*(leaves(table, dtype) for table in tables), strict=True)
-        inputs = [tensor for tensors in inputs for tensor in tensors]
-        return derivatives(lambda: getattr(module, name)(*copies, *arguments), inputs)
-
+    results = functools.partial(value_and_gradients, name, tables, arguments)
     actual = results(rgpnre_kernels, None)
     assert_as_exact_as_pytorch(actual, results(reference, None), results(reference, torch.float64))
     return actual

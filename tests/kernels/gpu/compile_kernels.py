@@ -68,6 +68,7 @@ def describe(binary):
         "registers": int(re.search(r"REG:(\d+)", usage)[1]),
         "stack": int(re.search(r"STACK:(\d+)", usage)[1]),
         "shared": binary.metadata.shared,
+        "narrow_wgmma": ".m64n8k" in ptx,
         "tensor_cores": [name for name in ("mma.sync", "wgmma") if name in ptx],
     }
 

@@ -28,7 +28,7 @@ REPRESENTATIVE = [
     "loss:shared:bfloat16:64",
     "loss:rgpnre:float32:64",
     "scores:gplinker:float16:64",
-    "consistency:gplinker:bfloat16:64",
+    "consistency:gplinker:float32:64",
     "hits:shared:bfloat16:64",
     "multilabel:shared:bfloat16:64",
 ]
@@ -61,6 +61,10 @@ def test_every_kernel_compiles(binaries):
 def test_tables_are_scored_on_tensor_cores(binaries, architecture):
     scoring = [binary for binary in binaries if binary["kernel"] in TABLE_KERNELS]
     assert [binary for binary in scoring if TENSOR_CORES[architecture] not in binary["tensor_cores"]] == []
+
+
+def test_no_product_is_split_into_the_eight_columns_that_go_wrong_on_an_h100(binaries):
+    assert [binary for binary in binaries if binary["narrow_wgmma"]] == []
 
 
 def test_no_registers_spill(binaries):
