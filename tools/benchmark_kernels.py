@@ -15,9 +15,9 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from tools.kernel_benchmarks.measuring import Bench, measure
+from tools.kernel_benchmarks.measuring import Bench, busy_seconds, measure
 from tools.kernel_benchmarks.report import measurement_table, plot, target_table
-from tools.kernel_benchmarks.targets import measure_targets
+from tools.kernel_benchmarks.targets import CUDA_CASES, measure_targets
 from tools.kernel_benchmarks.workloads import HEADS, OPS, Case
 from tools.timing import describe_hardware
 
@@ -67,7 +67,11 @@ def benchmark_kernels(
 def benchmark_targets(device: torch.device | str = "cpu", *, cpu_time: bool = False) -> str:
     """The headline ratios on this device beside their targets, as Markdown."""
     bench, setting = _bench(device, cpu_time)
-    return f"{setting}\n\n{target_table(measure_targets(bench))}\n"
+    report = f"{setting}\n\n{target_table(measure_targets(bench))}\n"
+    if bench.device.type == "cuda":
+        times = (f"{case.head} {1e3 * busy_seconds(case, bench):.2f} ms" for case in CUDA_CASES)
+        report += f"\nOf the fused times, the GPU is busy for: {', '.join(times)}.\n"
+    return report
 
 
 def main() -> None:

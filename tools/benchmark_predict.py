@@ -6,6 +6,7 @@ import argparse
 import functools
 import itertools
 import json
+import math
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -31,7 +32,7 @@ from tools.matrix_limit import limit_rate
 from tools.timing import describe_hardware, median_seconds
 
 _BATCH_SIZES = {"cpu": (1, 2, 4, 16), "cuda": (16, 64, 256)}
-_TRIAL_TEXTS = {"cpu": 48, "cuda": 1024}
+_TRIAL_TEXTS = {"cpu": 48, "cuda": 256}
 
 
 def benchmark_predict(
@@ -56,13 +57,18 @@ def benchmark_predict(
             f"| {name} | {rate:.1f} | {rate / rates[0]:.2f} | {rate / limit:.0%} | {differing} | {f1} |"
         )
 
-    def add(name: str, predict: Callable[[list[str]], list[Record]], limit: float, repeats: int) -> None:
+    def add(
+        name: str, predict: Callable[[list[str]], list[Record]], limit: float, repeats: int, copies: int = 1
+    ) -> None:
         predict(trial[:8])
         runs: list[list[Record]] = []
-        seconds = median_seconds(lambda: runs.append(predict(texts)), device, repeats=repeats, warmups=0)
+        seconds = median_seconds(
+            lambda: runs.append(predict(texts * copies)[: len(texts)]), device, repeats=repeats, warmups=0
+        )
         found.append({(index, one.key) for index, record in enumerate(runs[0]) for one in record.triples})
         f1 = f"{100 * score_records(records, runs[0]).f1:.1f}" if any(one.triples for one in records) else ""
-        add_row(name, len(texts) / seconds, limit, f"{len(found[-1] ^ found[0])} of {len(found[0])}", f1)
+        differing = f"{len(found[-1] ^ found[0])} of {len(found[0])}"
+        add_row(name, len(texts) * copies / seconds, limit, differing, f1)
 
     fp32_limit = limit_rate(model, texts, "fp32", device)
     add(f"Dense baseline, batch {size}", functools.partial(baseline.predict, batch_size=size), fp32_limit, 1)
@@ -74,7 +80,10 @@ def benchmark_predict(
         extractor = Extractor(network, device=device, precision=precision)
         limit = limit_rate(network, texts, extractor.precision, device)
         # A pass of a few seconds is too short to trust alone.
-        add(f"{name}, {extractor.precision}", extractor.predict, limit, 5 if len(texts) / limit < 5 else 1)
+        repeats = 5 if len(texts) / limit < 5 else 1
+        # A GPU gets the texts many times over, as it would finish one copy in a single batch.
+        copies = math.ceil(limit / 2 / len(texts)) if device.type == "cuda" else 1
+        add(f"{name}, {extractor.precision}", extractor.predict, limit, repeats, copies)
     return "\n".join(rows)
 
 

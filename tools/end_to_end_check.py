@@ -64,7 +64,7 @@ def time_base_size(small: Model, records: list[Record], device: torch.device) ->
     tokenizer, config = small.windower.tokenizer, dataclasses.replace(small.config, threshold=0.99)
     model = Model(config, Encoder(random_bert(tokenizer.get_vocab_size(), layers=12, heads=12)), tokenizer)
     generator = random.Random(0)
-    count = 8192 if device.type == "cuda" else 16
+    count = 1024 if device.type == "cuda" else 16
     texts = [
         "".join(one.text for one in generator.sample(records, generator.randint(1, 6))) for _ in range(count)
     ]

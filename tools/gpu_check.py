@@ -38,7 +38,17 @@ def steps(site: Path, output: Path, device: str) -> list[Step]:
         str(site),
         ".",
     ]
-    tests = ["pytest", "-q", "--tb=short", "tests/kernels/gpu"]
+    # Most of the tests' time is compiling, on one core each.
+    tests = [
+        "pytest",
+        "-q",
+        "--tb=short",
+        "-n",
+        "auto",
+        "--maxprocesses=12",
+        "--dist=load",
+        "tests/kernels/gpu",
+    ]
     tests += ["tests/inference/test_decoding.py", "tests/model/test_attention.py"]
     return [
         Step("Build", 40, install),

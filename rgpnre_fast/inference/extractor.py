@@ -23,13 +23,14 @@ from ..model.storage import load_network
 from .candidates import find_tuples
 from .chunks import chunks
 from .decoding import FiveTuples
+from .garbage import no_collections
 from .overlap import one_ahead, workers
 from .prepared import prepare_encoder
 from .triples import TripleCollector, logit_threshold
 
 # A CPU is fastest while a batch's activations stay in cache; a GPU needs far more to be busy.
-BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
-_BATCHES_IN_CHUNK = 16
+BATCH_TOKENS = {"cpu": 1024, "cuda": 65536}
+_BATCHES_IN_CHUNK = {"cpu": 16, "cuda": 4}
 
 
 class Extractor:
@@ -102,7 +103,7 @@ class Extractor:
 
         Records are read ahead to fill batches, but not while `would_wait` says that the next is yet to come.
         """
-        characters = self._batch_tokens * _BATCHES_IN_CHUNK
+        characters = self._batch_tokens * _BATCHES_IN_CHUNK[self.device.type]
         parts = chunks(records, characters=characters, would_wait=would_wait)
         with workers(self._workers) as submit:
             cut = ((chunk, submit(functools.partial(self._batches, chunk))) for chunk in parts)
@@ -111,6 +112,7 @@ class Extractor:
                 self._search(batches(), collector)
                 yield from collector.results()
 
+    @no_collections()
     def _batches(self, records: Sequence[Record]) -> list[list[Window]]:
         by_text = self._windower.cut([record.text for record in records])
         return list(by_token_budget((window for text in by_text for window in text), self._batch_tokens))

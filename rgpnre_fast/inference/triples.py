@@ -13,7 +13,8 @@ from ..data.records import Entity, Record, Triple
 from ..data.windows import Window
 from ..model.config import ModelConfig
 from .decoding import FiveTuples
-from .rivals import suppress_rivals
+from .garbage import no_collections
+from .rivals import unbeaten
 
 
 def triple_scores(logits: np.ndarray) -> np.ndarray:
@@ -36,6 +37,7 @@ class TripleCollector:
         self._best: list[dict[tuple[str, str, str], Triple]] = [{} for _ in records]
         self._capped: set[int] = set()
 
+    @no_collections()
     def add(self, windows: Sequence[Window], found: FiveTuples) -> None:
         self._capped.update(windows[index].text_index for index in np.flatnonzero(found.capped).tolist())
         scores = triple_scores(found.logits)
@@ -53,14 +55,17 @@ class TripleCollector:
                 if key not in best or score > best[key].score:
                     best[key] = Triple(subject, relation.predicate, object_, score)
 
+    @no_collections()
     def results(self) -> list[Record]:
-        results = [
+        kept = unbeaten if self.config.suppression else list
+        return [
             dataclasses.replace(
-                record, triples=tuple(sorted(best.values(), key=_reading_order)), capped=index in self._capped
+                record,
+                triples=tuple(sorted(kept(best.values()), key=_reading_order)),
+                capped=index in self._capped,
             )
             for index, (record, best) in enumerate(zip(self.records, self._best, strict=True))
         ]
-        return list(map(suppress_rivals, results)) if self.config.suppression else results
 
 
 def _entity(window: Window, first: int, last: int, type_: str | None) -> Entity | None:

@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -160,3 +161,15 @@ def test_bad_arguments_are_named(extractor, memorised):
         Extractor.from_pretrained(memorised, threshold=-2)
     with pytest.raises(InputError, match="cuda:99"):
         Extractor.from_pretrained(memorised, device="cuda:99")
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_callers_garbage_collector_is_left_as_it_was(extractor, enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        assert [gc.isenabled() for _ in extractor.stream(RECORDS)] == [enabled] * len(RECORDS)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(extractor.predict, [["肺炎"]] * 40))
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

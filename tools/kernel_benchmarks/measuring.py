@@ -62,6 +62,15 @@ def peak_bytes(run: Callable[[], object], device: torch.device) -> int:
     return int(torch.tensor([0, *(size for _, size in changes)]).cumsum(0).max())
 
 
+def busy_seconds(case: Case, bench: Bench) -> float:
+    """How long a GPU spends in the op's kernels. Call it last: the profiler can slow later launches."""
+    fused, _ = forms(case, bench.device, bench.dtype)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        _results(fused)
+        torch.cuda.synchronize(bench.device)
+    return sum(event.self_device_time_total for event in profile.key_averages()) / 1e6
+
+
 def require_close(actual: list[Tensor], expected: list[Tensor], tolerance: float, what: object) -> None:
     """Each pair agrees within `tolerance` of its norm."""
     for index, (one, other) in enumerate(zip(actual, expected, strict=True)):

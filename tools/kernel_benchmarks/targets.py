@@ -15,11 +15,12 @@ from tools.dense_baseline import dense_loss, dense_table
 from tools.timing import median_seconds
 
 from .measuring import Bench, measure, require_close
-from .workloads import Case, cmeie_lengths, random_gold, real_tokens
+from .workloads import HEADS, Case, cmeie_lengths, random_gold, real_tokens
 
 _HIDDEN_SIZE, _TEXTS, _BATCHES = 768, 16, 4
 # With CMeIE's entity groups and link groups, and the ratio to reach.
 _HEADS = {"shared": (SHARED, 11, 44, 30), "RGPNRE": (RGPNRE, 2, 53, 4), "GPLinker": (GPLINKER, 2, 53, 2)}
+CUDA_CASES = [Case("span_loss", head, 32, 256, 53) for head in HEADS]
 
 
 class Target(NamedTuple):
@@ -87,11 +88,11 @@ def _cpu_targets(bench: Bench) -> list[Target]:
 
 def _cuda_targets(bench: Bench) -> list[Target]:
     targets = []
-    for head in ("shared", "rgpnre", "gplinker"):
-        _, fused, eager, compiled = measure(Case("span_loss", head, 32, 256, 53), bench, compiled=True)
+    for case in CUDA_CASES:
+        _, fused, eager, compiled = measure(case, bench, compiled=True)
         if eager is None or compiled is None:
             raise RuntimeError(f"the dense form at 32 x 256 x 53 does not fit on {bench.device}")
-        what = f"{head} `span_loss`, forward and backward, 32 x 256 x 53"
+        what = f"{case.head} `span_loss`, forward and backward, 32 x 256 x 53"
         targets += [
             Target(f"{what}, against eager", "ms", fused.seconds * 1e3, eager.seconds * 1e3, 10),
             Target(f"{what}, against `torch.compile`", "ms", fused.seconds * 1e3, compiled.seconds * 1e3, 2),
