@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -9,6 +10,14 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 def pytest_collection_modifyitems(items):
     # The demo takes as long as the rest together, so it starts first.
     items.sort(key=lambda item: item.path.name != "test_demo.py")
+
+
+@pytest.fixture(autouse=True)
+def own_accelerator():
+    """accelerate keeps its first device for the process, and on a GPU's machine some tests want the CPU."""
+    yield
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
 
 
 @pytest.fixture(scope="session")

@@ -57,6 +57,7 @@ class Stepper:
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=precision == "fp16")
         self.objective = accelerator.prepare(Objective(model, methods).train())
         self.optimizer = build_optimizer(model, schedule)
+        self._weights = list(model.parameters())
         self.windows_in_step = schedule.batch_size * schedule.accumulate * accelerator.num_processes
 
     def start(self, sample: Sequence[Example]) -> None:
@@ -87,7 +88,7 @@ class Stepper:
         self.scaler.unscale_(self.optimizer)
         for method in self.methods:
             method.before_step()
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM, foreach=True)
         # Under fp16, a gradient that overflows is routine: the scaler skips the step and lowers its scale.
         mean_loss = float(accelerator.reduce(loss if self.scaler.is_enabled() else loss + 0 * norm, "mean"))
         if math.isfinite(mean_loss):

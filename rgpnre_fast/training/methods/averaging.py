@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
 
 from ...data.batches import Batch, Gold
 from .base import Method
@@ -21,7 +23,11 @@ class WeightAveraging(Method):
     def after_step(self, step: int) -> None:
         # Without this warm-up, a short run's average would still be mostly the untrained weights.
         decay = min(DECAY, step / (step + 9))
-        torch._foreach_lerp_(list(self.state.values()), list(self.model.parameters()), 1 - decay)
+        torch._foreach_lerp_(list(self.state.values()), self._weights, 1 - decay)
+
+    @functools.cached_property
+    def _weights(self) -> list[Tensor]:
+        return list(self.model.parameters())
 
     @contextmanager
     def for_evaluation(self) -> Iterator[None]:
