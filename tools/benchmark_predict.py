@@ -82,7 +82,7 @@ def benchmark_predict(
         # A pass of a few seconds is too short to trust alone.
         repeats = 5 if len(texts) / limit < 5 else 1
         # A GPU gets the texts many times over, as it would finish one copy in a single batch.
-        copies = math.ceil(limit / 2 / len(texts)) if device.type == "cuda" else 1
+        copies = math.ceil(min(limit / 2, 30_000) / len(texts)) if device.type == "cuda" else 1
         add(f"{name}, {extractor.precision}", extractor.predict, limit, repeats, copies)
     return "\n".join(rows)
 

@@ -8,7 +8,9 @@ import importlib.util
 import os
 from types import ModuleType
 
+import torch
 from torch import Tensor
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from . import blockwise
 
@@ -16,6 +18,11 @@ from . import blockwise
 @functools.cache
 def _has_triton() -> bool:
     return importlib.util.find_spec("triton") is not None
+
+
+def is_traced() -> bool:
+    """Whether tensors may lack values, so that only the registered operators will do."""
+    return torch.compiler.is_compiling() or is_in_torch_dispatch_mode()
 
 
 def backend(tensor: Tensor) -> ModuleType:

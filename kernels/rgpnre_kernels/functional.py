@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from . import checks, operators
+from .dispatch import is_traced
 from .tables import Hits, Packing, ScoreTable
 
 
@@ -52,7 +53,7 @@ def span_loss(table: ScoreTable, packing: Packing, gold: Tensor) -> Tensor:
     """
     checks.check_gold(gold, table.query.device)
     (parts, form, texts), gold = _arguments(packing, table), gold.long().contiguous()
-    if torch.compiler.is_compiling():
+    if is_traced():
         return operators.span_loss(parts, form, texts, gold)[0]
     return operators.EagerSpanLoss.apply(form, texts, gold, *parts)
 
@@ -71,5 +72,5 @@ def span_hits(table: ScoreTable, packing: Packing, *, threshold: float, limit: i
         raise ValueError(f"threshold must be a number, got {threshold}")
     parts, form, texts = _arguments(packing, table)
     # A registered operator's first call imports the compiler, which would slow prediction's start.
-    run = operators.span_hits if torch.compiler.is_compiling() else operators.run_span_hits
+    run = operators.span_hits if is_traced() else operators.run_span_hits
     return Hits(*run([part.detach() for part in parts], form, texts, float(threshold), limit))

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.library import custom_op
 
 from . import blockwise, checks, reference
-from .dispatch import backend
+from .dispatch import backend, is_traced
 from .tables import Packing, ScoreTable
 
 
@@ -259,7 +259,7 @@ class EagerSpanLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         # Only the operator has a second derivative.
-        run = span_loss_backward if torch.is_grad_enabled() else run_span_loss_backward
+        run = span_loss_backward if torch.is_grad_enabled() or is_traced() else run_span_loss_backward
         return None, None, None, *run(*_saved_table(ctx), *grads)
 
 

@@ -30,7 +30,7 @@ from .triples import TripleCollector, logit_threshold
 
 # A CPU is fastest while a batch's activations stay in cache; a GPU needs far more to be busy.
 BATCH_TOKENS = {"cpu": 1024, "cuda": 65536}
-_BATCHES_IN_CHUNK = {"cpu": 16, "cuda": 4}
+_BATCHES_IN_CHUNK = {"cpu": 16, "cuda": 8}
 
 
 class Extractor:
@@ -108,11 +108,12 @@ class Extractor:
         with workers(self._workers) as submit:
             cut = ((chunk, submit(functools.partial(self._batches, chunk))) for chunk in parts)
             for chunk, batches in one_ahead(cut, would_wait):
-                collector = TripleCollector(chunk, self._config, self.threshold)
-                self._search(batches(), collector)
-                yield from collector.results()
+                with no_collections():
+                    collector = TripleCollector(chunk, self._config, self.threshold)
+                    self._search(batches(), collector)
+                    results = collector.results()
+                yield from results
 
-    @no_collections()
     def _batches(self, records: Sequence[Record]) -> list[list[Window]]:
         by_text = self._windower.cut([record.text for record in records])
         return list(by_token_budget((window for text in by_text for window in text), self._batch_tokens))

@@ -13,7 +13,6 @@ from ..data.records import Entity, Record, Triple
 from ..data.windows import Window
 from ..model.config import ModelConfig
 from .decoding import FiveTuples
-from .garbage import no_collections
 from .rivals import unbeaten
 
 
@@ -37,7 +36,6 @@ class TripleCollector:
         self._best: list[dict[tuple[str, str, str], Triple]] = [{} for _ in records]
         self._capped: set[int] = set()
 
-    @no_collections()
     def add(self, windows: Sequence[Window], found: FiveTuples) -> None:
         self._capped.update(windows[index].text_index for index in np.flatnonzero(found.capped).tolist())
         scores = triple_scores(found.logits)
@@ -55,7 +53,6 @@ class TripleCollector:
                 if key not in best or score > best[key].score:
                     best[key] = Triple(subject, relation.predicate, object_, score)
 
-    @no_collections()
     def results(self) -> list[Record]:
         kept = unbeaten if self.config.suppression else list
         return [

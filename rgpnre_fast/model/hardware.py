@@ -18,7 +18,7 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     if str(name).partition(":")[0] == "cpu":  # Under torchrun, accelerate numbers it.
         return torch.device("cpu")
     if str(name) == "cuda" and torch.cuda.is_available():
-        # The current device is each thread's own, and prediction uses several.
+        # The current device is each thread's own, and several may share an extractor.
         return torch.device("cuda", torch.cuda.current_device())
     available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if str(name) not in available:

@@ -164,7 +164,9 @@ def test_bad_arguments_are_named(extractor, memorised):
 
 
 @pytest.mark.parametrize("enabled", [True, False])
-def test_the_callers_garbage_collector_is_left_as_it_was(extractor, enabled):
+def test_the_callers_garbage_collector_is_left_as_it_was(memorised, enabled):
+    extractor = Extractor.from_pretrained(memorised)
+    extractor._workers, extractor._batch_tokens = 1, 1
     (gc.enable if enabled else gc.disable)()
     try:
         assert [gc.isenabled() for _ in extractor.stream(RECORDS)] == [enabled] * len(RECORDS)

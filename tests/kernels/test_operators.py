@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import rgpnre_kernels as kernels
 from rgpnre_kernels import operators, reference
@@ -63,6 +64,16 @@ def test_operators_are_registered_correctly(name):
     # The compiler's own part is tested above, once for all ops.
     checks = ("test_schema", "test_autograd_registration", "test_faketensor")
     torch.library.opcheck(getattr(operators, name), given[name], test_utils=checks)
+
+
+def test_the_loss_and_its_gradient_can_be_traced_without_values():
+    (table, _, packing, gold, _), inputs = arguments([5, 2])
+
+    def gradients(inputs, packing, gold):
+        return torch.autograd.grad(kernels.span_loss(table.with_tensors(inputs), packing, gold).sum(), inputs)
+
+    traced = make_fx(gradients, tracing_mode="fake")(inputs, packing, gold)
+    torch.testing.assert_close(traced(inputs, packing, gold), gradients(inputs, packing, gold))
 
 
 def test_autocast_does_not_narrow_the_sums_inside_an_op():

@@ -63,6 +63,7 @@ def test_the_papers_recipes_learn(recipe, quick, tmp_path):
 
 @pytest.mark.parametrize("stop", ["kill", "interrupt"])
 def test_a_resumed_run_ends_as_an_unbroken_one_does(stop, quick, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # A GPU's sums do not repeat bit for bit.
     settings = dataclasses.replace(quick, enable=["fgm", "averaging", "child-tuning"])
     unbroken = train(RECORDS, tmp_path / "unbroken", settings, dev=RECORDS)
     if stop == "kill":
