@@ -29,8 +29,8 @@ from .prepared import prepare_encoder
 from .triples import TripleCollector, logit_threshold
 
 # A CPU is fastest while a batch's activations stay in cache; a GPU needs far more to be busy.
-BATCH_TOKENS = {"cpu": 1024, "cuda": 65536}
-_BATCHES_IN_CHUNK = {"cpu": 16, "cuda": 8}
+BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+_BATCHES_IN_CHUNK = 16
 
 
 class Extractor:
@@ -103,7 +103,7 @@ class Extractor:
 
         Records are read ahead to fill batches, but not while `would_wait` says that the next is yet to come.
         """
-        characters = self._batch_tokens * _BATCHES_IN_CHUNK[self.device.type]
+        characters = self._batch_tokens * _BATCHES_IN_CHUNK
         parts = chunks(records, characters=characters, would_wait=would_wait)
         with workers(self._workers) as submit:
             cut = ((chunk, submit(functools.partial(self._batches, chunk))) for chunk in parts)
