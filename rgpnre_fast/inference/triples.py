@@ -48,10 +48,10 @@ class TripleCollector:
             subject = entity(index, subject_start, subject_end, relation.subject_type)
             object_ = entity(index, object_start, object_end, relation.object_type)
             if subject and object_:
+                triple = Triple(subject, relation.predicate, object_, score)
                 best = self._best[windows[index].text_index]
-                key = subject.text, relation.predicate, object_.text
-                if key not in best or score > best[key].score:
-                    best[key] = Triple(subject, relation.predicate, object_, score)
+                if score > best.setdefault(triple.key, triple).score:
+                    best[triple.key] = triple
 
     def results(self) -> list[Record]:
         kept = unbeaten if self.config.suppression else list
