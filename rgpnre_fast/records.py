@@ -11,6 +11,7 @@ from .errors import InputError
 from .text.lines import unwrap
 
 OnError = Literal["stop", "record"]
+LabelledBy = Literal["model", "matching"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,8 @@ class Record:
     """Why this input could not be read, and where it is. Its text is then empty."""
     entities: tuple[Entity, ...] | None = field(default=None, repr=False)
     """Every entity, in a triple or not. None if the file labels only triples, or none were asked for."""
+    labelled_by: LabelledBy | None = field(default=None, repr=False, kw_only=True)
+    """How `label` made the triples: by a language model, or by matching known facts. Otherwise None."""
 
     def above(self, threshold: float) -> Record:
         """This record with only the triples that score above `threshold`."""

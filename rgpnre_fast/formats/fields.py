@@ -2,10 +2,10 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from ..errors import InputError
-from ..records import Entity, Record, bad_record
+from ..records import Entity, LabelledBy, Record, bad_record
 from ..text.lines import unwrap
 from .stream import is_writable
 
@@ -20,6 +20,7 @@ TEXT_ADVICE = "if the text has another name, give it with --text-field"
 FOREIGN_ENTITIES = "entities_from_input"
 """Marks a result whose `entities` is a field of its input, but has the form of ours."""
 
+_MAKERS = get_args(LabelledBy)
 _ENTITY_KEYS = {"text", "start", "end", "type", "score"}
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object", bool: "true or false"}
 
@@ -100,7 +101,15 @@ def text_record(item: Any, source: str) -> Record:
     fields = others(item, "text", "entities" if has_our_entities(item) else FOREIGN_ENTITIES)
     if type(fields.get("false_triples")) is list:
         del fields["false_triples"]
+    if labelled_by(item):
+        del fields["labelled_by"]
     return Record(text, fields=input_fields(fields), source=source)
+
+
+def labelled_by(item: Json) -> LabelledBy | None:
+    """How `label` made the item's triples. Any other value of that field is the input's own."""
+    maker = item.get("labelled_by")
+    return maker if maker in _MAKERS and type(item.get("triples")) is list else None
 
 
 def has_our_entities(item: Json) -> bool:

@@ -19,6 +19,7 @@ from .fields import (
     filled,
     has_our_entities,
     is_entity_list,
+    labelled_by,
     optional,
     others,
     required,
@@ -28,7 +29,6 @@ from .json_numbers import json_line
 from .writing import Writer
 
 OWN_KEYS = ("text", "triples", "false_triples", "capped", FOREIGN_ENTITIES)
-_ENTITIES_FIELD = re.compile("(input_)*entities")
 
 
 class _Listed(msgspec.Struct):
@@ -41,7 +41,9 @@ def to_json(record: Record) -> Json:
     """The record as `predict` writes it. Its fields come first, and cannot replace the result."""
     item = others(record.fields, *OWN_KEYS) if record.fields else {}
     if record.entities is not None:
-        item = {f"input_{key}" if _ENTITIES_FIELD.fullmatch(key) else key: one for key, one in item.items()}
+        item = _without_name(item, "entities")
+    if record.labelled_by:
+        item = _without_name(item, "labelled_by") | {"labelled_by": record.labelled_by}
     item["text"] = record.text
     item["triples"] = list(map(_triple_to_json, record.triples))
     if isinstance(record, PartialRecord):
@@ -70,20 +72,35 @@ def from_json(item: Json) -> Record:
     entities = None if listed is None else tuple(Entity(**one) for one in listed)
     # An input's own field of that name comes before the text.
     error = fields.pop("error") if next(reversed(item)) == "error" else None
-    return Record(item["text"], triples, "capped" in item, fields, error=error, entities=entities)
+    capped, maker = "capped" in item, labelled_by(item)
+    return Record(item["text"], triples, capped, fields, error=error, entities=entities, labelled_by=maker)
 
 
 def _fields_and_entities(item: Json) -> tuple[Json, list[Any] | None]:
     """The input's fields under the names that they came with, and the record's entities if it has any."""
     if len(item) == 2:  # Only `text` and `triples`.
         return {}, None
-    if not has_our_entities(item):
-        return others(item, *OWN_KEYS), None
-    fields = {
-        key.removeprefix("input_") if _ENTITIES_FIELD.fullmatch(key) else key: value
-        for key, value in others(item, *OWN_KEYS, "entities").items()
-    }
-    return fields, item["entities"]
+    fields = others(item, *OWN_KEYS)
+    if labelled_by(item):
+        fields = _with_name_back(fields, "labelled_by")
+    return (
+        (_with_name_back(fields, "entities"), item["entities"]) if has_our_entities(item) else (fields, None)
+    )
+
+
+def _without_name(fields: Json, name: str) -> Json:
+    """An input's fields, with `input_` before a name that the record needs for itself."""
+    return {f"input_{key}" if _is_named(key, name) else key: value for key, value in fields.items()}
+
+
+def _with_name_back(fields: Json, name: str) -> Json:
+    """The inverse of `_without_name`, once the record's own field of that name is left out."""
+    kept = others(fields, name)
+    return {key.removeprefix("input_") if _is_named(key, name) else key: value for key, value in kept.items()}
+
+
+def _is_named(key: str, name: str) -> bool:
+    return key.endswith(name) and bool(re.fullmatch(f"(input_)*{name}", key))
 
 
 def _triple_to_json(triple: Triple) -> Json:
@@ -103,10 +120,13 @@ def from_native(item: Json, source: str) -> Record:
     fields, listed = _fields_and_entities(item)
     entities = None if listed is None else distinct(_listed_entity(text, one) for one in listed)
     capped = "capped" in item and bool(optional(item, "capped", bool))
+    maker = labelled_by(item)
     if "false_triples" not in item:
-        return Record(text, triples, capped, fields, source, entities=entities)
+        return Record(text, triples, capped, fields, source, entities=entities, labelled_by=maker)
     false = _triples(text, required(item, "false_triples", list))
-    return PartialRecord(text, triples, capped, fields, source, entities=entities, false_triples=false)
+    return PartialRecord(
+        text, triples, capped, fields, source, entities=entities, false_triples=false, labelled_by=maker
+    )
 
 
 def _triples(text: str, listed: list[Any]) -> tuple[Triple, ...]:

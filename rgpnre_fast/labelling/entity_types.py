@@ -1,0 +1,40 @@
+"""Entity types for triples that come as three strings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+
+from ..schema import Relation
+
+KnownTypes = Container[tuple[str, str]]
+"""Pairs of a name and a type that it has."""
+
+
+class SchemaRows:
+    """A schema's rows by predicate."""
+
+    def __init__(self, schema: Sequence[Relation]) -> None:
+        uses = Counter(type_ for row in schema for type_ in (row.subject_type, row.object_type))
+        self._rows: dict[str, list[Relation]] = defaultdict(list)
+        # Where nothing else decides, the row with the schema's commonest types is the likeliest.
+        for row in sorted(schema, key=lambda row: -uses[row.subject_type] - uses[row.object_type]):
+            self._rows[row.predicate].append(row)
+
+    def fitting(self, relation: Relation) -> tuple[Relation, ...]:
+        """The rows that differ from `relation` only by missing types. An untyped row takes its types."""
+        return tuple(
+            Relation(row[0] or relation[0], row.predicate, row[2] or relation[2])
+            for row in self._rows.get(relation.predicate, ())
+            if all(None in pair or pair[0] == pair[1] for pair in zip(row, relation, strict=True))
+        )
+
+
+def settled_types(subject: str, rows: Sequence[Relation], object_: str) -> Iterator[tuple[str, str]]:
+    """Each of the two names with its type, if all the rows agree on one."""
+    for name, end in (subject, 0), (object_, 2):
+        if (type_ := rows[0][end]) and all(row[end] == type_ for row in rows[1:]):
+            yield name, type_
+
+
+def likeliest_row(subject: str, rows: Sequence[Relation], object_: str, known: KnownTypes) -> Relation:
+    """The first of the rows that agree most with the types that the names have elsewhere."""
+    return max(rows, key=lambda row: ((subject, row[0]) in known) + ((object_, row[2]) in known))
