@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .formats import read_labelled, read_texts, write_records
     from .formats.graph.loading import load_graph
     from .formats.graph.names import node_id
+    from .labelling.selection import select
     from .predict.extractor import Extractor
     from .records import Entity, Record, Triple
     from .training.run import train
@@ -41,6 +42,7 @@ _MODULES = {
     "quantize": ".compression.quantization",
     "read_labelled": ".formats",
     "read_texts": ".formats",
+    "select": ".labelling.selection",
     "train": ".training.run",
     "write_records": ".formats",
 }
@@ -63,6 +65,7 @@ __all__ = [
     "quantize",
     "read_labelled",
     "read_texts",
+    "select",
     "train",
     "write_records",
 ]

@@ -10,7 +10,20 @@ import click
 from ..errors import InputError
 from ..extras import explaining_missing_torch
 from ..terminal import printable
-from . import convert, demo, distill, evaluate, export, inspect, predict, quantize, reformat, serve, train
+from . import (
+    convert,
+    demo,
+    distill,
+    evaluate,
+    export,
+    inspect,
+    predict,
+    quantize,
+    reformat,
+    select,
+    serve,
+    train,
+)
 from .options import examples
 from .process import prepare_process, reader_has_gone
 
@@ -44,6 +57,7 @@ class _WithExitCodes(click.Group):
         for one in (
             demo,
             inspect,
+            select,
             train,
             predict,
             reformat,
