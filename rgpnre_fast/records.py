@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from .errors import InputError
 from .text.lines import unwrap
@@ -69,6 +69,12 @@ class Record:
     """Every entity, in a triple or not. None if the file labels only triples, or none were asked for."""
     labelled_by: LabelledBy | None = field(default=None, repr=False, kw_only=True)
     """How `label` made the triples: by a language model, or by matching known facts. Otherwise None."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> None:
+            """Prediction fills a record's slots one by one, and leaves `labelled_by` unset."""
+            return None if name == "labelled_by" else object.__getattribute__(self, name)
 
     def above(self, threshold: float) -> Record:
         """This record with only the triples that score above `threshold`."""

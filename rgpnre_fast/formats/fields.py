@@ -102,7 +102,7 @@ def text_record(item: Any, source: str) -> Record:
     if type(fields.get("false_triples")) is list:
         del fields["false_triples"]
     if labelled_by(item):
-        del fields["labelled_by"]
+        fields = others(fields, "labelled_by", "triples")
     return Record(text, fields=input_fields(fields), source=source)
 
 
