@@ -38,8 +38,8 @@ def _entries(path: FilePath, encoding: str | None) -> Iterator[tuple[Any, str]]:
     if is_workbook(path):
         rows = read_table(path, ["predicate"])
     else:
-        stream = TextStream(path, encoding)
-        stream.chunks = iter(["".join(_COMMENT_LINE.sub("", line) for line in stream.lines())])
+        with TextStream(path, encoding) as stream:
+            stream.chunks = iter(["".join(_COMMENT_LINE.sub("", line) for line in stream.lines())])
         start = stream.peek()
         if not is_json(start) and (layout := find_layout(start, ["predicate"])):
             rows = csv_table(stream, layout).cells()

@@ -7,7 +7,7 @@ import os
 import re
 import select
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from pathlib import Path
@@ -38,7 +38,8 @@ class TextStream:
     """Chunks of text, which may end anywhere but inside a CRLF. The path `-` is standard input.
 
     Bytes that are not text are refused. With `keep_damage` they are marked, for a reader that can go on
-    after a bad record, and that has to ask for the `damage` of each.
+    after a bad record, and that has to ask for the `damage` of each. Use it in a `with` block, or a file
+    that is refused halfway stays open until the next garbage collection.
     """
 
     def __init__(
@@ -53,10 +54,15 @@ class TextStream:
         self.name = "standard input" if is_stdin else os.fspath(path)
         self.suffix = Path(path).suffix.lower()
         self._encoding = encoding
-        chunks = self._decode(
-            _read_blocks(None if is_stdin else Path(path), on_wait), is_live=on_wait is not None
-        )
+        self._blocks = _read_blocks(None if is_stdin else Path(path), on_wait)
+        chunks = self._decode(self._blocks, is_live=on_wait is not None)
         self.chunks = chunks if keep_damage else self._undamaged(chunks)
+
+    def __enter__(self) -> "TextStream":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._blocks.close()
 
     def damage(self, text: str, source: str) -> InputError | None:
         """The error for a part of the stream, if some of its bytes were not text."""
@@ -152,7 +158,7 @@ def too_long(source: str) -> InputError:
     return InputError(f"{source}: longer than the limit of {MAX_RECORD_CHARACTERS:,} characters; split it")
 
 
-def _read_blocks(path: Path | None, on_wait: OnWait | None) -> Iterator[bytes]:
+def _read_blocks(path: Path | None, on_wait: OnWait | None) -> Generator[bytes, None, None]:
     try:
         with _open(path, is_live=on_wait is not None) as file:
             while True:

@@ -55,25 +55,32 @@ def _files(paths: Paths, text_field: str | None = None) -> Files:
 def _read_file(
     path: FilePath, encoding: str | None, text_field: str | None, on_wait: OnWait | None = None
 ) -> Iterator[Record]:
-    file, choices = Path(path), text_columns(text_field)
+    file = Path(path)
     if file.suffix.lower() == PARQUET_SUFFIX:
         return read_parquet(path, text_field)
     if file.suffix.lower() in (*MARKDOWN_SUFFIXES, *FORMATTED_SUFFIXES):
         require_reader(file)
         return iter([read_document(file, file.name, encoding)])
     if is_workbook(path):
-        if not (tables := workbook_tables(path, *choices, ["id"], [])):
+        if not (tables := workbook_tables(path, *text_columns(text_field), ["id"], [])):
             raise InputError(f"{path}: has no cells")
         return chain.from_iterable(read_table_texts(table, text_field) for table in tables)
-    stream = TextStream(path, encoding, keep_damage=True, on_wait=on_wait)
-    start = stream.peek()
-    if is_json(start) or stream.suffix in JSON_SUFFIXES:
-        return _read_json(stream, text_field, is_live=on_wait is not None)
-    if stream.suffix in TABLE_SUFFIXES and start.strip():
-        layout = find_layout(start, *choices, ["id"], [])
-    elif (layout := find_layout(start, *choices)) and not _is_table(layout):
-        layout = None
-    return read_table_texts(csv_table(stream, layout), text_field) if layout else _read_lines(stream)
+    return _read_stream(path, encoding, text_field, on_wait)
+
+
+def _read_stream(
+    path: FilePath, encoding: str | None, text_field: str | None, on_wait: OnWait | None
+) -> Iterator[Record]:
+    with TextStream(path, encoding, keep_damage=True, on_wait=on_wait) as stream:
+        start, choices = stream.peek(), text_columns(text_field)
+        if is_json(start) or stream.suffix in JSON_SUFFIXES:
+            yield from _read_json(stream, text_field, is_live=on_wait is not None)
+            return
+        if stream.suffix in TABLE_SUFFIXES and start.strip():
+            layout = find_layout(start, *choices, ["id"], [])
+        elif (layout := find_layout(start, *choices)) and not _is_table(layout):
+            layout = None
+        yield from read_table_texts(csv_table(stream, layout), text_field) if layout else _read_lines(stream)
 
 
 def _read_json(stream: TextStream, text_field: str | None, *, is_live: bool) -> Iterator[Record]:

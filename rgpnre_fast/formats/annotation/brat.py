@@ -43,7 +43,8 @@ def read_brat(path: Path, encoding: str | None, *, keep_empty: bool) -> Iterator
         raise InputError(f"{path}: this folder has no brat .ann files; name any other labelled files singly")
     left_out: Counter[str] = Counter()
     for file in files:
-        lines = list(TextStream(file, encoding).lines())
+        with TextStream(file, encoding) as stream:
+            lines = list(stream.lines())
         if not keep_empty and not any(map(str.strip, lines)):
             left_out["documents that nobody annotated"] += 1
             continue

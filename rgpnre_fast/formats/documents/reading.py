@@ -61,10 +61,11 @@ def _extract_text(path: Path, encoding: str | None) -> str:
 
 def _read_plain(path: Path, encoding: str | None) -> str:
     chunks, size = [], 0
-    for chunk in TextStream(path, encoding).chunks:
-        chunks.append(chunk)
-        size += len(chunk)
-        check_length(size)
+    with TextStream(path, encoding) as stream:
+        for chunk in stream.chunks:
+            chunks.append(chunk)
+            size += len(chunk)
+            check_length(size)
     return "".join(chunks)
 
 

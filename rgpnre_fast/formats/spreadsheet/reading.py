@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from ...errors import InputError
 from ..stream import MAX_RECORD_CHARACTERS, FilePath, TextStream
 from .table import HEADER_ROWS, Header, Row, Table, check_columns, find_header
-from .table import column_name as column_name
 from .workbook import is_workbook, workbook_tables
 
 logger = logging.getLogger(__name__)
@@ -42,14 +41,15 @@ def read_table(
     path: FilePath, needed: Sequence[str], *, encoding: str | None = None
 ) -> Iterator[tuple[dict[str, str], str]]:
     """The rows of a CSV file or a workbook that has the `needed` columns, as `Table.cells` gives them."""
-    if is_workbook(path):
-        tables = workbook_tables(path, needed)
-    else:
-        stream = TextStream(path, encoding)
-        tables = [csv_table(stream, layout)] if (layout := find_layout(stream.peek(), needed)) else []
-    if not tables:
-        raise InputError(f"{path}: has no header with the columns {', '.join(needed)}")
-    return chain.from_iterable(table.cells() for table in tables)
+    with TextStream(path, encoding) as stream:
+        if is_workbook(path):
+            tables = workbook_tables(path, needed)
+        else:
+            tables = [csv_table(stream, layout)] if (layout := find_layout(stream.peek(), needed)) else []
+        if not tables:
+            raise InputError(f"{path}: has no header with the columns {', '.join(needed)}")
+        for table in tables:
+            yield from table.cells()
 
 
 def find_layout(start: str, *choices: Sequence[str]) -> Layout | None:

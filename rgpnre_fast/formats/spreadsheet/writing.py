@@ -14,7 +14,7 @@ from ...schema import Relation
 from ..writing import Writer, as_text, id_field, kept_fields, source_id
 from .cell_guard import guard_cell
 from .labels import MORE_FIELDS, OWN_COLUMNS
-from .reading import column_name
+from .table import column_name
 from .workbook_writing import SHEET_ROWS, write_workbook
 
 logger = logging.getLogger(__name__)
