@@ -14,7 +14,7 @@ MAX_TUPLES = 2_000_000
 """The most five-tuples that one call of `decode` returns."""
 
 _CELLS_AT_ONCE = 1 << 22
-"""Bounds the memory that compacting a link table takes when nearly every span passes."""
+"""The link cells that are read at once. This bounds memory when nearly every span passes."""
 
 _CELLS_TO_COPY = 1 << 22
 """Tables up to this size are copied whole from a GPU, in less time than it takes to compact them."""

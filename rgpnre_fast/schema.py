@@ -1,4 +1,4 @@
-"""Which triples a model can express, and the groups of its tables that stand for them."""
+"""The relations that a model can express, and the groups of its tables that stand for them."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ from tools.timing import describe_hardware
 _CLIENTS, _OVERLOAD, _ALONE_TEXTS = 32, 10, 200
 _HEALTH_TAG, _HEALTH_A_SECOND = -1, 10
 _MOST_CONNECTIONS = 900
-"""Under the usual limit on open files."""
+"""The clients' connections stay under the usual limit on open files."""
 _PAUSE_SECONDS = 0.05
 """Long enough for one process's compute threads to stop spinning before the other's start."""
 

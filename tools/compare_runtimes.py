@@ -33,7 +33,7 @@ from tools.timing import describe_hardware, median_seconds
 
 Encode = Callable[[Batch], Tensor]
 _TOO_SLOW = 1.0
-"""Seconds for one text."""
+"""A runtime that takes more seconds than this for one text is not scored."""
 
 
 def _rows(batch: Batch) -> dict[str, Tensor]:

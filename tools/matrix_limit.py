@@ -17,7 +17,7 @@ _ROWS, _INPUTS, _OUTPUTS = {"cpu": 1024, "cuda": 32768}, 768, 3072
 
 
 def limit_rate(model: AnyModel, texts: Sequence[str], precision: str, device: torch.device) -> float:
-    """In texts a second."""
+    """The rate in texts a second, if the linear layers were all the work."""
     config = model.encoder.config if isinstance(model, OnnxModel) else model.encoder.to_config()
     windower, hidden = model.windower, model.encoder.hidden_size
     layers = config.get("num_hidden_layers") or config["n_layers"]

@@ -1,4 +1,4 @@
-"""What five-tuples mean as triples, by comparing every pair. The extension is tested against this."""
+"""Triples from five-tuples in plain Python, by comparing every pair. The extension is tested against this."""
 
 from __future__ import annotations
 
@@ -29,7 +29,9 @@ def plain_triples(found: Mapping[Window, Sequence[FiveTuple]], config: ModelConf
                 by_passage[window.passage].append(Triple(subject[0], predicate, object_[0], score, negated))
     by_key: dict[tuple[str, str, str], list[Triple]] = defaultdict(list)
     for triples in by_passage.values():
-        kept = [one for one in triples if not (config.suppression and any(_beats(t, one) for t in triples))]
+        kept = [
+            one for one in triples if not (config.suppression and any(_suppresses(t, one) for t in triples))
+        ]
         surest: dict[tuple[str, str, str], Triple] = {}
         for one in sorted(kept, key=lambda one: -one.score):
             if surest.setdefault(one.key, one) is one:
@@ -51,7 +53,7 @@ def _mention(window: Window, start: int, end: int, type_: str | None) -> tuple[E
     )
 
 
-def _beats(better: Triple, doubtful: Triple) -> bool:
+def _suppresses(better: Triple, doubtful: Triple) -> bool:
     return (
         doubtful.score <= 0.5
         and better.score > doubtful.score

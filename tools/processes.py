@@ -1,4 +1,4 @@
-"""What a whole process costs."""
+"""The time and peak memory of a whole process."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ COMMAND = (sys.executable, "-m", "rgpnre_fast")
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float
-    """The peak of its resident memory."""
+    """The peak of the process's resident memory."""
 
 
 def cost_of(arguments: Sequence[object]) -> Cost:

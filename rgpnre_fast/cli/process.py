@@ -1,4 +1,4 @@
-"""What the command changes in its own process. The library leaves all of this to its host."""
+"""Process-wide settings that only the command makes: logging, threads, the collector and the allocator."""
 
 import ctypes
 import errno

@@ -1,4 +1,4 @@
-"""Which relation each group of a checkpoint's link tables stands for."""
+"""The relations that the groups of a checkpoint's link tables stand for."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -20,6 +20,7 @@ from ..model.integrity import check_weights
 from ..model.network import Model
 from ..model.storage import save_model, weight_arrays, weight_bytes
 from ..schema import Relation
+from ..text.capitals import loses_capitals
 from ..training.settings import Settings
 from ..type_checks import checked_type
 from .encoders import build_encoder, take_encoder_weights, trained_tokenizer
@@ -77,7 +78,7 @@ def convert(
         hyphens = port.spaces_as_hyphens if spaces_as_hyphens is None else spaces_as_hyphens
         tokenizer = trained_tokenizer(source, port, network, lower_case=lower_case, spaces_as_hyphens=hyphens)
 
-        with _naming(path):
+        with _naming_errors(path):
             heads = take_heads(tensors, port, network.hidden_size, form=head_form, link_rope=link_rope)
             weights = take_encoder_weights(tensors, port, network)
             _load(network.transformer, weights, f"the encoder {encoder or source}")
@@ -99,7 +100,7 @@ def convert(
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _naming_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -176,8 +177,7 @@ def _load(module: nn.Module, weights: StateDict, what: str) -> None:
 
 
 def _log_outcome(model: Model, folder: Path, port: Port, form: str, *, hyphens: bool) -> None:
-    config, normalizer = model.config, model.windower.tokenizer.normalizer
-    lowers = normalizer is not None and normalizer.normalize_str("A") == "a"
+    config, lowers = model.config, loses_capitals(model.windower.tokenizer)
     logger.info(
         f"Saved {folder}: {port.name}'s layout, {form} heads, {len(config.schema)} relations.\n"
         "Tensors do not show the following, so check it against the program that trained them:\n"

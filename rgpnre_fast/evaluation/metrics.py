@@ -150,7 +150,7 @@ def f1_interval(gold: Iterable[Record], predicted: Iterable[Record], *, seed: in
 
 
 def _count(gold: Set[object], predicted: Set[object]) -> tuple[int, int, int]:
-    """How many triples or names are right, predicted and gold."""
+    """The numbers of right, predicted and gold triples or names."""
     return len(gold & predicted), len(predicted), len(gold)
 
 

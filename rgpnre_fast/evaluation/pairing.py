@@ -50,14 +50,14 @@ def iter_pairs(
                 waiting[side].setdefault(key, []).append(this)
 
     by_text: dict[bytes, deque[_Waiting]] = defaultdict(deque)
-    for found, text in _in_order(waiting[1]):
+    for found, text in _in_input_order(waiting[1]):
         by_text[text].append(found)
-    for labels, text in _in_order(waiting[0]):
+    for labels, text in _in_input_order(waiting[0]):
         if not by_text[text]:
-            raise _unpaired(labels, "has no prediction", *counts)
+            raise _unpaired_error(labels, "has no prediction", *counts)
         yield labels.number, labels.kept, by_text[text].popleft().kept
     for extra in filter(None, by_text.values()):
-        raise _unpaired(extra[0], "has no gold record", *counts)
+        raise _unpaired_error(extra[0], "has no gold record", *counts)
 
 
 def pair_records(gold: Iterable[Record], predicted: Iterable[Record]) -> list[tuple[Record, Record]]:
@@ -76,12 +76,12 @@ def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-def _in_order(waiting: dict[bytes, list[_Waiting]]) -> list[tuple[_Waiting, bytes]]:
+def _in_input_order(waiting: dict[bytes, list[_Waiting]]) -> list[tuple[_Waiting, bytes]]:
     """The records that no `id` has paired, each with its text's digest."""
     return sorted((one, key[:16]) for key, copies in waiting.items() for one in copies)
 
 
-def _unpaired(record: _Waiting, cause: str, gold: int, predicted: int) -> InputError:
+def _unpaired_error(record: _Waiting, cause: str, gold: int, predicted: int) -> InputError:
     return InputError(
         f"{record.described} {cause} ({gold:,} gold texts, {predicted:,} predicted); "
         "both must have the same texts, unchanged"

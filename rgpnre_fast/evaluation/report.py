@@ -61,7 +61,7 @@ class _Row(NamedTuple):
     verdict: str
     triple: Triple
     score: float | None
-    """None for a missed triple, unless the model found it below the threshold."""
+    """The model's score. A missed triple has one only if it was found below the threshold."""
 
 
 def _judge(labels: Record, candidates: Record, threshold: float | None) -> list[_Row]:

@@ -168,7 +168,11 @@ class _Scanner:
                 raise InputError(f"{source}: has a number with too many digits; quote it") from None
             else:
                 written = self._advance(end)
-                return value, source, self.stream.damage(written, source) or _fault(value, written, source)
+                return (
+                    value,
+                    source,
+                    self.stream.damage(written, source) or _value_error(value, written, source),
+                )
 
     def _look_ahead(self, pattern: re.Pattern[str]) -> str:
         """The text from here to the pattern's first match, inclusive, or to the end."""
@@ -222,8 +226,8 @@ def _may_be_unfinished(error: json.JSONDecodeError) -> bool:
     return len(error.doc) - error.pos <= _LONGEST_TOKEN and "\n" not in error.doc[error.pos :]
 
 
-def _fault(value: Any, written: str, source: str) -> InputError | None:
-    """Why a value could not be tokenised or written out again. Cheap tests on `written` pass most values."""
+def _value_error(value: Any, written: str, source: str) -> InputError | None:
+    """The error for a value that is too long, too deep or not Unicode. Quick tests on `written` pass most."""
     if len(written) > MAX_RECORD_CHARACTERS:
         return too_long(source)
     brackets = written.count("[") + written.count("{") if len(written) > 2 * MAX_NESTING else 0

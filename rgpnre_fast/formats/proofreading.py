@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 _CONFLICTS_SHOWN = 5
 _USUAL_PREDICATES = 200
 _TYPO_USES, _TYPO_RATIO = 3, 3
-"""A typo has at most so many uses, and the predicate that was meant so many times more."""
+"""The most uses of a mistyped predicate, and how many times commoner the intended one has to be."""
 
 
 def mended(records: Iterable[Record]) -> Iterator[Record]:

@@ -1,4 +1,4 @@
-"""Records to a file, for programs. `predict` writes through a job, which can also resume."""
+"""`write_records`: records to a file, from Python. `predict` writes through a job, which can also resume."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,7 +38,9 @@ def write_records(
     tables = [verdicts] if isinstance(verdicts, str | os.PathLike) else verdicts or ()
     writer = make_writer(name, output, aliases=aliases, verdicts=tables)
     writer = writer.expecting_errors() if on_error == "record" else writer
-    fitting = _fitting(following_policy(keeping_partial(checked_records(records), name), on_error), name)
+    fitting = _refusing_lost_entities(
+        following_policy(keeping_partial(checked_records(records), name), on_error), name
+    )
     # A list can be refused before any file is made.
     checked = list(fitting) if isinstance(records, Sequence) else fitting
     destination = Destination(
@@ -51,7 +53,7 @@ def write_records(
             writer.write(admitted, files, schema)
 
 
-def _fitting(records: Iterable[Record], name: str) -> Iterator[Record]:
+def _refusing_lost_entities(records: Iterable[Record], name: str) -> Iterator[Record]:
     for record in records:
         if record.entities:
             check_holds_entities(

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 FilePath = str | os.PathLike[str]
 OnWait = Callable[[], None]
-"""Called before a read that has to wait for a pipe's writer."""
+"""A callback that runs before a read has to wait for a pipe's writer."""
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 MAX_RECORD_CHARACTERS = 50_000_000

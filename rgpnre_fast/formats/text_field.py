@@ -1,4 +1,4 @@
-"""Which field or column of a file has its texts."""
+"""The choice of the field or column that has a file's texts."""
 
 import logging
 import re

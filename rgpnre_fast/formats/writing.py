@@ -1,4 +1,4 @@
-"""What every output format provides, and what they share."""
+"""`Writer`, the base of every output format, and the helpers that writers share."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def id_field(record: Record) -> str | None:
 
 
 def source_id(record: Record, number: int) -> str:
-    """What the input calls the record, or else its number."""
+    """The record's id in the input, or else its number."""
     name = id_field(record)
     return (name and as_text(record.fields[name]).strip()) or str(number)
 
@@ -99,7 +99,7 @@ def with_offsets(records: Iterable[Record]) -> Iterator[Record]:
     absent, first = 0, ""
     for record in records:
         if any(one.start is None for one in entities_of(record)):
-            placed = _placed(record)
+            placed = _at_first_mentions(record)
             absent += len(record.triples) - len(placed.triples)
             absent += len(record.entities or ()) - len(placed.entities or ())
             first = first or (absent and (record.source or repr(record.text[:30]))) or ""
@@ -112,7 +112,7 @@ def with_offsets(records: Iterable[Record]) -> Iterator[Record]:
         )
 
 
-def _placed(record: Record) -> Record:
+def _at_first_mentions(record: Record) -> Record:
     mentions = {one: first_mention(one, record.text) for one in entities_of(record)}
     found = {one: placed for one, placed in mentions.items() if placed.start is not None}
     triples = tuple(

@@ -1,4 +1,4 @@
-"""A stream of records to lists that are worth a pass through the model."""
+"""Cutting a stream of records into chunks, each large enough to fill some batches."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The front door for prediction."""
+"""`Extractor`: texts in, records with triples out."""
 
 from __future__ import annotations
 
@@ -180,7 +180,7 @@ class Extractor:
         waiting = [self._submit(windows, chosen, lowest) for chosen in batches]
 
         def finish() -> Mentions:
-            found = _joined(chain.from_iterable(waiting), len(windows.table))
+            found = _concatenated(chain.from_iterable(waiting), len(windows.table))
             return Mentions(records, windows, found, self._relations, threshold, entity_threshold)
 
         return finish
@@ -220,8 +220,8 @@ class Extractor:
             )
 
 
-def _joined(batches: Iterable[tuple[np.ndarray, FiveTuples]], windows: int) -> FiveTuples:
-    """What was found in batches of the given windows, as if in one batch of them all, in order."""
+def _concatenated(batches: Iterable[tuple[np.ndarray, FiveTuples]], windows: int) -> FiveTuples:
+    """Several batches' five-tuples as those of one batch of all the windows, in order."""
     parts = [
         [np.empty(shape, kind) for shape, kind in (((0, 6), "i4"), ((0, 4), "f4"), ((0, 4), "i4"), (0, "f4"))]
     ]

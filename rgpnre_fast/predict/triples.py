@@ -96,7 +96,7 @@ class Mentions:
             marks=marks,
         ).T
         subjects, rows, objects, _ = self._pairs[best].T
-        triples = _build(
+        triples = _from_columns(
             Triple,
             len(best),
             subject=self._entities_at(subjects, relations.subject_types[rows]),
@@ -115,7 +115,7 @@ class Mentions:
                 replace(one, triples=by_record[at], capped=capped[at], entities=self._reported[at])
                 for at, one in enumerate(records)
             ]
-        return _build(
+        return _from_columns(
             Record,
             len(records),
             triples=by_record,
@@ -132,7 +132,7 @@ class Mentions:
     def _entities_at(self, mentions: np.ndarray, types: np.ndarray) -> list[Entity]:
         starts, ends = self._entities[mentions, 2:4].T.tolist()
         texts = self._texts[mentions].tolist()
-        return _build(
+        return _from_columns(
             Entity, len(texts), text=texts, start=starts, end=ends, type=types.tolist(), score=repeat(None)
         )
 
@@ -175,7 +175,7 @@ def _entities_by_record(
     return [tuple(found[key] for key in sorted(found)) for found in best]
 
 
-def _build(kind: type[T], size: int, **columns: Iterable[Any]) -> list[T]:
+def _from_columns(kind: type[T], size: int, **columns: Iterable[Any]) -> list[T]:
     """Instances of a frozen dataclass with slots, in a quarter of the time that its `__init__` takes."""
     instances = list(map(object.__new__, repeat(kind, size)))
     for name, column in columns.items():

@@ -1,4 +1,4 @@
-"""Who may call the server."""
+"""Access control: the key, the origin and the host name."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ KEY_VARIABLE = "RGPNRE_FAST_KEY"
 @dataclass(frozen=True)
 class Access:
     key: str = field(default="", repr=False)
-    """What a request has to give as its bearer token, if anything."""
+    """The bearer token that a request has to give. Empty if there is none."""
     hosts: tuple[str, ...] = ()
     """The names that a server without a key answers to, besides localhost and IP addresses."""
 

@@ -10,7 +10,7 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from .scheduler import SHORT, size_of
+from .scheduler import SHORT, characters_in
 
 UPLOAD_SECONDS = 30
 LOW_THRESHOLD = 0.01
@@ -56,7 +56,7 @@ async def read_extraction(request: Request, limits: Limits, server_threshold: fl
         raise HTTPException(413, f"{len(asked.texts):,} texts are over --max-texts, {limits.max_texts:,}")
     # Near 0 every window gives thousands of triples, and a document's would fill the memory.
     lowest = min(LOW_THRESHOLD, server_threshold)
-    if asked.threshold is not None and asked.threshold < lowest and size_of(asked.texts) >= SHORT:
+    if asked.threshold is not None and asked.threshold < lowest and characters_in(asked.texts) >= SHORT:
         raise HTTPException(413, f"a threshold under {lowest:g} needs under {SHORT:,} characters in all")
     return asked
 

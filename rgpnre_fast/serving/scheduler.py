@@ -1,4 +1,4 @@
-"""Which requests the extractor reads next. The extractor itself makes the batches."""
+"""The order in which the extractor reads requests. The extractor itself makes the batches."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from ..predict.extractor import Extractor
 from ..records import Record
 
 SHORT = 1024
-"""Characters in a request that never gives way to another: about one batch on a CPU."""
+"""A request of fewer characters never gives way to another. This is about one batch on a CPU."""
 
 
 class _Kind(NamedTuple):
-    """What requests have in common if they share batches."""
+    """The size and options that requests need in common to share batches."""
 
     size_class: int
     """0 for a short request, and one more for each factor of four."""
@@ -45,7 +45,7 @@ class _Abandoned(Exception):
     """Nobody is waiting for what the extractor is working on."""
 
 
-def size_of(texts: list[str]) -> int:
+def characters_in(texts: list[str]) -> int:
     return sum(map(len, texts)) + len(texts)
 
 
@@ -66,7 +66,7 @@ class Scheduler:
         self, texts: list[str], *, threshold: float | None = None, entities: bool = False
     ) -> Future[list[Record]]:
         """The texts' results, to come. Cancelling the future stops the work on them."""
-        size_class = ((size_of(texts) // SHORT).bit_length() + 1) // 2
+        size_class = ((characters_in(texts) // SHORT).bit_length() + 1) // 2
         job = _Job(texts, _Kind(size_class, threshold, entities))
         if texts:
             self._arrived.put(job)

@@ -1,4 +1,4 @@
-"""The socket, the two threads and the signals."""
+"""Running the server: its socket, its HTTP and model threads, and its signals."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ class TokenBatch(NamedTuple):
 
 
 def token_batch(ids: np.ndarray, lengths: np.ndarray, windower: Windower) -> TokenBatch:
-    """`ids` holds windows of these `lengths` end to end."""
+    """A batch with special tokens, from `ids`, which holds windows of these `lengths` end to end."""
     specials, before = windower.prefix + windower.suffix, len(windower.prefix)
     lengths = lengths.astype(np.int64)
     content = np.arange(len(ids)) + (before + len(specials) * np.arange(len(lengths))).repeat(lengths)
@@ -46,7 +46,7 @@ def places(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def batch_tokens(device: str, hidden_size: int) -> int:
-    """A CPU is fastest while a batch's activations stay in cache; a GPU needs far more to be busy."""
+    """A batch's size in tokens. A CPU is fastest while activations stay in cache, and a GPU needs more."""
     return min(max(1024, 1024 * 768 // hidden_size), 4096) if device == "cpu" else 24576
 
 

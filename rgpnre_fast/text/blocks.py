@@ -12,7 +12,7 @@ from .sentences import ends_a_sentence, sentence_starts
 from .wrapping import is_wrap, is_wrap_before_marker, opens_wrapped_lines
 
 LONGEST_HEADING = 126
-"""In columns. A longer one is an ordinary passage."""
+"""The widest heading, in columns. A wider one is an ordinary passage."""
 # A repeated group would take 170 bytes for each character of an indent, and a class takes none.
 _INDENT = r"[ \t\v\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u202f\u205f\u3000>\ufeff]*"
 _LINE = re.compile(rf"({_INDENT})([^\r\n\f\u2029]*)(?:\r\n|.|$)", re.DOTALL)
@@ -27,7 +27,7 @@ _NUMBERING = re.compile(
     rf"[*_]*(?:(?:第{_NUMBER}[章节]|{_NUMERAL}、|[(（]{_NUMBER}[)）]|(?:\d\d?[.．、])+(?!\d)"
     r"|(?:\d\d?\.)+\d\d? |\d\d? (?=[\u4e00-\u9fff]))(?! ?[型号期级度岁个三年月周天]) *(?=\S))?"
 )
-"""What opens a heading and is no part of its name. `2 型糖尿病` has none."""
+"""A heading's number, which is no part of its name. `2 型糖尿病` has none."""
 _MARKER = re.compile(
     r"(?P<heading>#{1,6}(?:\s+|$)|#{2,6}(?=[^\x00-\x7f]))"
     r"|(?P<rule>(?:[-=*_] ?){3,}$|[-|: ]{3,}$|==$)|(?P<fence>```|~~~)|(?P<row>\||[^\t]+\t(?<![-*•.)]\t))"
@@ -42,7 +42,7 @@ Kind = Literal["text", "heading", "rule", "fence", "row", "item"]
 class Block(NamedTuple):
     span: Span
     headings: tuple[Span, ...]
-    """The outermost first."""
+    """The headings above the block, the outermost first."""
 
 
 class _Line(NamedTuple):
@@ -56,7 +56,7 @@ class _Paragraph(NamedTuple):
     start: int
     end: int
     content: int
-    """The offset after its marker."""
+    """The offset after the paragraph's marker."""
     level: int
     indent: int
 
@@ -69,7 +69,7 @@ def find_blocks(text: str, start: int = 0) -> Iterator[Block]:
     unread: Block | None = None  # A heading is read with what is under it, or else alone.
     previous: _Paragraph | None = None
     for paragraph in _paragraphs(text, start):
-        paragraph = _settle(text, paragraph, previous, [level for level, _ in above])
+        paragraph = _in_context(text, paragraph, previous, [level for level, _ in above])
         heading = _as_heading(text, paragraph)
         is_led_in = previous and previous.level == paragraph.level == _LEAD_IN and not heading
         depth = len(above)
@@ -89,7 +89,9 @@ def find_blocks(text: str, start: int = 0) -> Iterator[Block]:
         yield unread
 
 
-def _settle(text: str, paragraph: _Paragraph, previous: _Paragraph | None, above: list[int]) -> _Paragraph:
+def _in_context(
+    text: str, paragraph: _Paragraph, previous: _Paragraph | None, above: list[int]
+) -> _Paragraph:
     """The paragraph with the kind and level that it has after `previous`, under headings of these levels."""
     title = paragraph.kind != "row" and _TITLE.match(text, paragraph.start, paragraph.end)
     is_listed = previous and (previous.level == _LEAD_IN or _TITLE.match(text, previous.start, previous.end))
@@ -156,7 +158,7 @@ def _paragraphs(text: str, start: int) -> Iterator[_Paragraph]:
 
 
 def _is_flattened(line: str) -> bool:
-    """Whether it is a heading with its section on the same line, as in text scraped from the web."""
+    """Whether the line has a heading and its whole section, as in text scraped from the web."""
     return line.endswith(("。", ".")) and (" #" in line or columns(line) > LONGEST_HEADING)
 
 

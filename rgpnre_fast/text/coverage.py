@@ -22,7 +22,7 @@ _LOST_SHOWN = 5
 class Coverage:
     texts: int
     triples: int
-    """Distinct within each text, as scoring counts them."""
+    """The triples that are distinct within their text, as scoring counts them."""
     windows: int
     unknown_token_rate: float
     reachable_f1: float
@@ -56,7 +56,7 @@ def _describe(lost: LostTriple) -> str:
 
 
 def measure_coverage(parts: Iterable[tuple[Sequence[Record], Alignment]], windower: Windower) -> Coverage:
-    """`parts` are the records, in any number of lists, each with its alignment."""
+    """The coverage of `parts`, which are any number of lists of records, each with its alignment."""
     texts = triples = windows = unknown = tokens = 0
     lost: list[LostTriple] = []
     for records, alignment in parts:

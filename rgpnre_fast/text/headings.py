@@ -1,4 +1,4 @@
-"""How a passage's headings are put before it, so that a model trained on sentences takes one as a subject."""
+"""Putting a passage's headings before it, so that a model trained on sentences takes one as a subject."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SECTION = re.compile(
 class Part(NamedTuple):
     span: Span
     mark: str = ""
-    """What is read after it."""
+    """The separator that the encoder reads after the span."""
 
 
 def heading_parts(document: str, headings: Sequence[Span], body: Span) -> list[Part]:

@@ -11,7 +11,7 @@ WRAP = re.compile(r"(?<![^\S\r\n])[^\S\r\n]*[\r\n][\s>]*")
 UNSPACED = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
 
 
-def joint(text: str, start: int, end: int) -> str:
+def wrap_replacement(text: str, start: int, end: int) -> str:
     """What the line break `text[start:end]` stands for: a space, or nothing in Chinese or after a hyphen."""
     around = text[max(start - 1, 0) : start] + text[end : end + 1]
     if unspaced := len(UNSPACED.findall(around)):
@@ -26,7 +26,7 @@ def joint(text: str, start: int, end: int) -> str:
 def unwrap(text: str) -> str:
     if "\n" not in text and "\r" not in text:
         return text
-    return WRAP.sub(lambda found: joint(text, *found.span()), text)
+    return WRAP.sub(lambda found: wrap_replacement(text, *found.span()), text)
 
 
 def columns(text: str) -> int:

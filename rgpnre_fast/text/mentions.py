@@ -1,4 +1,4 @@
-"""Where a record's labelled entities are among the tokens of its passages."""
+"""Finding a record's labelled entities among the tokens of its passages."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ _INSIDE_NUMBER = re.compile(r"(?<=\d)(?:\d|\.\d|,\d{3})|(?<=\d\.)\d|(?<=\d,)\d{3
 
 class Mention(NamedTuple):
     window: int
-    """The index of its passage's first window."""
+    """The index of the first window of the mention's passage."""
     tokens: Span
     characters: Span
-    """Both within the passage."""
+    """`tokens` and `characters` count from the passage's start."""
     is_whole: bool
-    """It is no part of a longer word or number."""
+    """Whether the mention is no part of a longer word or number."""
 
 
 class LabelMentions:
@@ -54,7 +54,7 @@ class LabelMentions:
         self._by_window: dict[Entity, dict[int, list[Span]]] = {}
 
     def of(self, entity: Entity) -> list[Mention]:
-        """Whole words and numbers win: India is not found in Indian, nor 250 in 25037."""
+        """The entity's mentions. Whole words and numbers win, so India is not found in Indian."""
         found = self._found[self._key(entity)]
         return [mention for mention in found if mention.is_whole] or found
 
@@ -76,7 +76,7 @@ class LabelMentions:
         return range(bisect_left(firsts, end - len(window.ids)), bisect_right(firsts, start))
 
     def _key(self, entity: Entity) -> Any:
-        """Its range of the document if it has one, and otherwise its name."""
+        """The entity's range of the document if it has one, and otherwise its name."""
         if entity.start is not None and entity.end is not None:
             return _tidy_range(self.text, entity.start, entity.end)
         return entity.name.strip()
@@ -129,5 +129,5 @@ def _is_edge(text: str, offset: int) -> bool:
 
 @functools.cache
 def _is_spelled(character: str) -> bool:
-    """Whether it is a letter of a script that puts spaces between words, unlike Han or kana."""
+    """Whether the character is a letter of a script that puts spaces between words, unlike Han or kana."""
     return character.isalpha() and character < "\u2e80"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .blocks import find_blocks
 from .headings import TOPIC_MARK, Part, heading_parts
-from .lines import WRAP, Span, columns, joint
+from .lines import WRAP, Span, columns, wrap_replacement
 from .sentences import sentence_starts
 
 _TOPIC = re.compile(r"[^@，。；！？]{0,40}[^@\s，。；！？]@(?![\w.-]+\.[A-Za-z]{2})", re.ASCII)
@@ -25,7 +25,7 @@ _WRAP_OR_MARKUP = re.compile(rf"{WRAP.pattern}|((?<!\*)\*\*(?!\*)|!?\[(?=[^][]{{
 
 @dataclass(frozen=True)
 class Reach:
-    """Where a paragraph is cut. The defaults are for a model whose training texts were not measured."""
+    """The limits that cut a paragraph. The defaults are for a model whose labels were not measured."""
 
     columns: int = 300
     sentences: int = 3
@@ -36,9 +36,9 @@ class Reach:
 
 class _Line(NamedTuple):
     start: int
-    """In the passage."""
+    """The line's offset in the passage."""
     span: Span
-    """In the document."""
+    """The line's place in the document."""
     part: int
 
 
@@ -63,7 +63,10 @@ class Passage:
         for part, ((start, end), mark) in enumerate(parts):
             self.body = size
             found = gaps.finditer(document, start, end) if gaps else ()
-            joints = [(*gap.span(), "" if gap.lastindex else joint(document, *gap.span())) for gap in found]
+            joints = [
+                (*gap.span(), "" if gap.lastindex else wrap_replacement(document, *gap.span()))
+                for gap in found
+            ]
             for stop, following, between in [*joints, (end, end, mark)]:
                 self._lines.append(_Line(size, (start, stop), part))
                 texts.append(document[start:stop] + between)
@@ -80,7 +83,7 @@ class Passage:
 
 
 def find_passages(document: str, reach: Reach | None, title: Span | None = None) -> list[Passage]:
-    """Without `reach`, the document is one passage. `title` heads them all, and one character ends it."""
+    """The document's passages, or without `reach` just one. `title` heads all, and one character ends it."""
     outer, start = ([Part(title, TOPIC_MARK)], title[1] + 1) if title else ([], 0)
     whole = Passage(document, [*outer, Part((start, len(document)))] if title else ())
     if reach is None:
@@ -104,10 +107,10 @@ def _has_later_topic(line: str) -> bool:
 
 class _Sentence(NamedTuple):
     start: int
-    """In the document."""
+    """The sentence's offset in the document."""
     columns: int
     topic: str | None
-    """The `痛风@` that opens it."""
+    """The `痛风@` that opens the sentence."""
 
 
 def _cut(

@@ -1,4 +1,4 @@
-"""What the training labels show about how to read: how far pairs reach, and which predicates deny."""
+"""Measuring the training labels: how far apart pairs lie, and which predicates state a denial."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ _UNCUT = Reach(columns=2**62)
 
 class Reading(NamedTuple):
     reach: Reach | None
-    """None where labels cross passages."""
+    """The limits that cut a paragraph. None where labels cross passages."""
     denying: tuple[str, ...]
     """The predicates whose labels are mostly of denied entities, so that they state the denial themselves."""
 
 
 def measure_reading(records: Iterable[Record], windower: Windower, passages: bool | None = None) -> Reading:
-    """`passages` overrides what the labels show about whether to read passages apart."""
+    """The reach and the denying predicates that the labels show. `passages` overrides the first."""
     fully, partly, uncut = _Survey(), _Survey(), windower.with_reach(_UNCUT)
     for some in in_thousands(records):
         for record, windows in zip(some, uncut.cut([record.text for record in some]), strict=True):

@@ -72,7 +72,7 @@ class TokenReader:
         yield self._read(texts[first:])
 
     def _piece(self, text: str, first: int) -> np.ndarray:
-        """A token belongs to the piece in which it ends, as it may start with any amount of white space."""
+        """The tokens that end in the piece at `first`. Their starts may lie far back, in white space."""
         start, end = max(first - _CONTEXT, 0), min(first + _PIECE + _CONTEXT, len(text))
         # XLM-R's offsets are all off if a control character that the normalizer deletes comes first.
         normalize = getattr(self._tokenizer.normalizer, "normalize_str", str)

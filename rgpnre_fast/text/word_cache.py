@@ -1,4 +1,4 @@
-"""A memory in front of a BERT tokenizer, which is asked once for each character and each word."""
+"""A cache in front of a BERT tokenizer, which is asked once for each character and each word."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def reads_words_apart(tokenizer: Tokenizer) -> bool:
 
 
 class WordCache:
-    """Gives what `encode` gives, for a tokenizer that `reads_words_apart`."""
+    """A cached `encode`, for a tokenizer that `reads_words_apart`."""
 
     def __init__(self, tokenizer: Tokenizer, encode: Callable[[Sequence[str]], Encoded]) -> None:
         self._tokenizer, self._encode = tokenizer, encode

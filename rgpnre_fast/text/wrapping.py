@@ -14,10 +14,10 @@ from .sentences import ends_a_sentence
 _FIELD = re.compile(r"[^\s，。,.:：]{1,8}：|[A-Z][\w /]{1,24}: |[^|]+ \| |【")
 _FIRST_WORD = re.compile(r"[!-~\xa1-\u2e7f]+")
 _RAGGED = 0.8
-"""A proportional font leaves full lines this uneven."""
+"""The least share of the longest line that a full one has, as a proportional font leaves them uneven."""
 _WIDEST_WRAP = 160
 _NARROWEST_WRAP = 30
-"""In columns. Under this, only punctuation shows that lines are wrapped."""
+"""In lines of fewer columns than this, only punctuation shows a wrap."""
 _INSIDE_PROSE = re.compile("[，。；@]")
 _LINES_IN_A_SENTENCE = 12
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from rgpnre_fast import write_records
+from rgpnre_fast import read_texts, write_records
 from rgpnre_fast.formats.fields import NO_RELATION
 from rgpnre_fast.records import Entity, Record, Triple
 
@@ -65,6 +65,15 @@ def predictions(draw):
     names = st.sampled_from([name for _, name in parts])
     keys = draw(st.lists(st.tuples(names, _NAMES, names), min_size=1, max_size=4, unique=True))
     return found(text, *((*key, 0.75, draw(_NAMES), draw(st.booleans())) for key in keys))
+
+
+def texts(path, **options):
+    return [record.text for record in read_texts(path, **options)]
+
+
+def text_of(document):
+    (text,) = texts(document)
+    return text
 
 
 def write(name, records, path, on_error="stop"):

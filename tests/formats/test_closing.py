@@ -5,14 +5,11 @@ import gc
 import psutil
 import pytest
 
-from rgpnre_fast import InputError, read_labelled, read_texts, write_records
+from rgpnre_fast import InputError, read_labelled, write_records
 from rgpnre_fast.formats import read_schema
+from tests.formats.support import texts
 
 RECORD = b'{"text": "Flu brings fever", "triple_list": []}\n'
-
-
-def texts(path):
-    return list(read_texts(path))
 
 
 def aliases(path):

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from rgpnre_fast.errors import InputError
 from rgpnre_fast.formats import json_values, read_labelled, read_schema, read_texts, stream
+from tests.formats.support import texts
 
 ITEMS = [
     {"text": "肺炎常伴咳嗽和发热😀", "triple_list": [["肺炎", "症状", "咳嗽"]], "weight": -1.5e-7},
@@ -29,10 +30,6 @@ LAYOUTS = {
     "pretty array": (json.dumps(ITEMS, indent=1, ensure_ascii=False), ["line 2", "line 13"]),
     "pretty records": ("\n".join(json.dumps(item, indent=1) for item in ITEMS), ["line 1", "line 12"]),
 }
-
-
-def texts(path, **options):
-    return [record.text for record in read_texts(path, **options)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "gb18030"])

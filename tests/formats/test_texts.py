@@ -4,10 +4,7 @@ from hypothesis import strategies as st
 
 from rgpnre_fast.errors import InputError
 from rgpnre_fast.formats import read_texts, to_json
-
-
-def texts(path):
-    return [record.text for record in read_texts(path)]
+from tests.formats.support import texts
 
 
 def test_blank_lines_are_texts_and_only_line_feeds_and_returns_end_a_line(save):

@@ -52,12 +52,12 @@ def read_brat(path: Path, encoding: str | None, *, keep_empty: bool) -> Iterator
         document = read_document(text, text.relative_to(folder).as_posix(), encoding)
         if document.error:
             raise InputError(document.error)
-        yield _labelled(replace(document, source=str(file)), lines, left_out)
+        yield _with_annotations(replace(document, source=str(file)), lines, left_out)
     if left_out:
         logger.warning("%s: left out %s", path, "; ".join(f"{what}: {n:,}" for what, n in left_out.items()))
 
 
-def _labelled(document: Record, lines: list[str], left_out: Counter[str]) -> Record:
+def _with_annotations(document: Record, lines: list[str], left_out: Counter[str]) -> Record:
     ways = list(countings(document.text).values())
     ways.append([None, *ways[0]])  # brat counts a byte-order mark.
     entities: dict[str, Entity | None] = {}

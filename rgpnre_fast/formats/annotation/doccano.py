@@ -113,24 +113,26 @@ def with_utf16_offsets(rows: Iterator[Row], is_doccano: Callable[[Any], bool]) -
         for span, readings in located(source, _spans, item) if is_doccano(item) else ():
             text, name = item["text"], span.get("text")
             if len(set(readings.values())) == 1:
-                undisputed.add(_marked(text, readings[UTF16]).strip())
+                undisputed.add(_text_at(text, readings[UTF16]).strip())
             elif name is None:
                 disputed.append(_Disputed(item, span, readings, source))
             else:
                 support.update(
-                    {way: _DECISIVE * is_spelling(name, _marked(text, at)) for way, at in readings.items()}
+                    {way: _DECISIVE * is_spelling(name, _text_at(text, at)) for way, at in readings.items()}
                 )
         if disputed:
             held.append((item, source))
         else:
             yield item, source
     for one in disputed:
-        support.update({way: 2 * _fit(one.row["text"], at, undisputed) for way, at in one.readings.items()})
+        support.update(
+            {way: 2 * _plausibility(one.row["text"], at, undisputed) for way, at in one.readings.items()}
+        )
         # In a row from `predict`, a span that nobody moved counts UTF-16 units.
         support[UTF16] += INPUT_FIELDS in one.row
     best = [way for way, score in support.items() if score == max(support.values())]
     for one in disputed:
-        _settle(one, best)
+        _rewrite_offsets(one, best)
     yield from held
 
 
@@ -149,13 +151,13 @@ def _spans(item: Json) -> list[tuple[Json, _Readings]]:
     ]
 
 
-def _marked(text: str, span: tuple[int, int] | None) -> str:
+def _text_at(text: str, span: tuple[int, int] | None) -> str:
     return text[slice(*span)] if span else ""
 
 
-def _fit(text: str, span: tuple[int, int] | None, names: set[str]) -> int:
+def _plausibility(text: str, span: tuple[int, int] | None, names: set[str]) -> int:
     """How much a span looks like what a person would mark: a name known from elsewhere, with clean edges."""
-    marked = _marked(text, span)
+    marked = _text_at(text, span)
     if not span or not marked.strip():
         return -_DECISIVE
     # A double click selects the space after a word too.
@@ -164,10 +166,10 @@ def _fit(text: str, span: tuple[int, int] | None, names: set[str]) -> int:
     return (marked.strip() in names) - ragged - sum(bool(INSIDE_WORD.match(text, at)) for at in span)
 
 
-def _settle(one: _Disputed, best: list[str]) -> None:
+def _rewrite_offsets(one: _Disputed, best: list[str]) -> None:
     """Rewrite a span's offsets by the best ways of counting, which have to agree on it."""
     text = one.row["text"]
-    names = {_marked(text, one.readings[way]).strip(): way for way in reversed(best)}
+    names = {_text_at(text, one.readings[way]).strip(): way for way in reversed(best)}
     if len(names) > 1:
         choices = " or ".join(f"{reprlib.repr(name)} in {way}" for name, way in names.items())
         raise InputError(

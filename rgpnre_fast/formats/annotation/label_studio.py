@@ -121,10 +121,12 @@ class LabelStudioWriter(Writer):
         # Last, as an entity's type may be in no relation of the schema.
         for config in configs:
             relations = (name + suffix for suffix in ("", NEGATED_SUFFIX) for name in predicates)
-            render("label_studio.xml", config, types=_listed(types), predicates=_listed(relations))
+            render(
+                "label_studio.xml", config, types=_config_labels(types), predicates=_config_labels(relations)
+            )
 
 
-def _listed(labels: Iterable[str | None]) -> list[str]:
+def _config_labels(labels: Iterable[str | None]) -> list[str]:
     return list(dict.fromkeys(map(_in_config, labels)))
 
 

@@ -1,4 +1,4 @@
-"""What the formats of annotation tools share: marked spans, and the labels of relations."""
+"""Marked spans and the labels of relations, as every annotation tool's format has them."""
 
 import logging
 import reprlib
@@ -11,9 +11,9 @@ from .offsets import Counting, in_code_points
 logger = logging.getLogger(__name__)
 
 NEGATED_SUFFIX = " (negated)"
-"""Ends the label of a negated relation, as neither tool gives a relation anything but labels."""
+"""The end of a negated relation's label. doccano and Label Studio give a relation nothing but labels."""
 UNTYPED = "entity"
-"""The label of an entity without a type, as both tools need one on every span."""
+"""The label of an entity without a type, as doccano and Label Studio need one on every span."""
 
 
 def relation_label(triple: Triple) -> str:

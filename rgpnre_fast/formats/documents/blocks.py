@@ -52,7 +52,7 @@ def table_blocks(rows: Sequence[Sequence[list[Block]]], *, has_header: bool) -> 
     return blocks
 
 
-def render(blocks: Iterable[Block]) -> str:
+def to_markdown(blocks: Iterable[Block]) -> str:
     """The document's text: blocks apart by a blank line, except within a list or a table."""
     parts, previous = [], ""
     for kind, cells, level in blocks:

@@ -7,7 +7,7 @@ from ...errors import InputError
 from ...extras import require_extra
 from ...records import Record, bad_record
 from ..stream import TextStream, too_long
-from .blocks import TooLongError, check_length, render
+from .blocks import TooLongError, check_length, to_markdown
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 _HTML_SUFFIXES = (".html", ".htm")
@@ -49,14 +49,14 @@ def _extract_text(path: Path, encoding: str | None) -> str:
     if suffix == ".pdf":
         from .pdf.reading import read_pdf
 
-        return render(read_pdf(path))
+        return to_markdown(read_pdf(path))
     if suffix == ".docx":
         from .word import read_word
 
-        return render(read_word(path))
+        return to_markdown(read_word(path))
     from .html import declared_encoding, read_html
 
-    return render(read_html(_read_plain(path, encoding or declared_encoding(path)), path))
+    return to_markdown(read_html(_read_plain(path, encoding or declared_encoding(path)), path))
 
 
 def _read_plain(path: Path, encoding: str | None) -> str:

@@ -38,16 +38,16 @@ _SMALL_WORDS = frozenset(("of", "and", "the", "in", "for", "with", "to"))
 _NEAR = 120
 
 
-class Defined(NamedTuple):
+class Abbreviations(NamedTuple):
     pairs: list[tuple[str, str]]
     """Each abbreviation with its name."""
     names: dict[str, str]
     """The name for a normalised abbreviation, and for the two together: `heart failure (HF)`."""
 
 
-def find_abbreviations(record: Record, entities: Sequence[Entity]) -> Defined:
+def find_abbreviations(record: Record, entities: Sequence[Entity]) -> Abbreviations:
     """The record's definitions. An abbreviation that it defines in two ways stands for neither."""
-    defined = Defined([], {})
+    defined = Abbreviations([], {})
     if not (entities and _BRACKETS.search(record.text)):
         return defined
     types: dict[str, set[str]] = defaultdict(set)

@@ -41,7 +41,7 @@ def read_aliases(rows: Iterable[tuple[Mapping[str, str], str]]) -> dict[str, str
 
 
 def _last_name(alias: str, direct: Mapping[str, tuple[str, str]]) -> str:
-    """Where the rows lead from an alias, as its name may be an alias too."""
+    """The name at the end of an alias's chain, as its own name may be an alias too."""
     passed = [alias]
     name, source = direct[alias]
     while (key := normalise(name)) != passed[-1] and key in direct and direct[key][0]:

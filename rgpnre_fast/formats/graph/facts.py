@@ -13,11 +13,11 @@ from .names import FactKey, Names
 @dataclass(slots=True)
 class Fact:
     texts: int = 0
-    """How many texts assert it."""
+    """How many texts assert the fact."""
     denied: int = 0
-    """How many texts deny it, and do not assert it too."""
+    """How many texts deny the fact, and do not assert it too."""
     checked: bool = False
-    """Whether it was ticked. A tick on a denial does not vouch for an assertion that is found later."""
+    """Whether the fact was ticked. A tick on a denial does not vouch for an assertion found later."""
     score: float = 0.0
     """This field and those below describe the best assertion, or the best denial if there is none."""
     evidence: str = ""
@@ -27,7 +27,7 @@ class Fact:
     types: tuple[str | None, str | None] = (None, None)
 
     def support(self) -> dict[str, Any]:
-        """What a table or a graph tells of the fact, by the name of its column."""
+        """The fact's counts, score and evidence, by their names in tables and graphs."""
         counts = {"texts": self.texts, "denied": self.denied, "score": float(round(self.score, 4))}
         return counts | {"evidence": self.evidence, "source": self.source}
 

@@ -1,4 +1,4 @@
-"""What the formats with one node for one thing share."""
+"""The base of the writers that merge names into nodes: facts, graphs and the page."""
 
 from collections.abc import Mapping, Sequence
 

@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
     """One ticked or struck row."""
 
     fact: tuple[str, str, str]
-    """Its subject, predicate and object."""
+    """The row's subject, predicate and object."""
     is_true: bool
     cells: Mapping[str, str]
     source: str

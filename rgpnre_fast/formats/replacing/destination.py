@@ -71,7 +71,7 @@ class Destination:
         # Working files are emptied before any input is read, so not even `overwrite` lets one be an input.
         working = [*self._locks, *self._receipts, *(self.unfinished.paths if self.unfinished else ())]
         replaced = [] if overwrite else [place for path in self.files for place in (path, *path.parents)]
-        for identity, cause in _protected(inputs, model):
+        for identity, cause in _protected_files(inputs, model):
             for place in (*working, *replaced):
                 if place.exists() and os.path.samestat(place.stat(), identity):
                     raise InputError(
@@ -173,8 +173,8 @@ def _remove_if_empty(unfinished: Unfinished) -> None:
         unfinished.remove()
 
 
-def _protected(inputs: Sequence[str], model: str | None) -> Iterator[tuple[os.stat_result, str]]:
-    """Files and folders by identity, which links and other spellings of a path share."""
+def _protected_files(inputs: Sequence[str], model: str | None) -> Iterator[tuple[os.stat_result, str]]:
+    """The inputs and the model's files by identity, which links and other spellings of a path share."""
     for name in inputs:
         if name == "-":
             yield os.fstat(0), "is the input"

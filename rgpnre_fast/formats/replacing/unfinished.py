@@ -41,7 +41,7 @@ class Unfinished:
         return max(map(size_of, self._results))
 
     def foreign(self) -> Iterator[Path]:
-        """Files that have one of these names, and that no run made."""
+        """The files that have a working file's name, and that no run made."""
         if read_json(self.settings, "model"):
             return
         if size_of(self.settings):

@@ -1,1 +1,1 @@
-"""CSV: texts and labels read from it, and results written for Excel."""
+"""CSV files and Excel workbooks: texts and labels read from them, and results written to them."""

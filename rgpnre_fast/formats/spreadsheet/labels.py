@@ -28,7 +28,7 @@ class _Row(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """What a row's `text` is: a whole text, or the part of a long one that begins at `start`."""
+    """A row's `text` cell: a whole text, or the part of a long one that begins at `start`."""
 
     text: str
     id: str
@@ -53,7 +53,8 @@ def read_table_labels(table: Table, text_field: str | None) -> list[Record]:
         if column and column not in (*OWN_COLUMNS, MORE_FIELDS)
     }
     return [
-        _record({part: parts[part] for part in run}, {"id": "id"} | names) for run in _joined(list(parts))
+        _record({part: parts[part] for part in run}, {"id": "id"} | names)
+        for run in _parts_by_text(list(parts))
     ]
 
 
@@ -73,7 +74,7 @@ def _rows_by_part(rows: Sequence[_Row], *, use_ids: bool) -> dict[_Part, list[_R
     return found
 
 
-def _joined(parts: Sequence[_Part]) -> list[list[_Part]]:
+def _parts_by_text(parts: Sequence[_Part]) -> list[list[_Part]]:
     """The parts of each text, in order. A part whose predecessor was deleted begins a text."""
     runs: dict[_Part, list[_Part]] = {}
     ending_at: dict[tuple[str, int], list[list[_Part]]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What CSV files and the sheets of workbooks share: a header, and the rows under it."""
+"""A table in a CSV file or in a workbook's sheet: a header, and the rows under it."""
 
 import re
 import reprlib
@@ -34,7 +34,7 @@ Row = tuple[list[str], str, InputError | None]
 
 class Header(NamedTuple):
     number: int
-    """Its line or row, counted from 1."""
+    """The header's line or row, counted from 1."""
     names: list[str]
     """The columns' names as written."""
     columns: list[str]
@@ -44,7 +44,7 @@ class Header(NamedTuple):
 class Table(NamedTuple):
     header: Header
     source: str
-    """Where the header is."""
+    """The header's file and line, for messages."""
     rows: Iterator[Row]
 
     def cells(self) -> Iterator[tuple[dict[str, str], str]]:
@@ -82,7 +82,7 @@ def _begins_table(names: list[str], widths_above: list[int]) -> bool:
 
 
 def text_columns(text_field: str | None) -> list[list[str]]:
-    """What a table of texts may need to have, the best first."""
+    """The names that a table's text column may have, the best first, as choices for `find_layout`."""
     return [[column_name(name)] for name in (text_field, *USUAL_NAMES) if name]
 
 

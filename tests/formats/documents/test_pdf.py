@@ -8,8 +8,8 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Frame, PageBreak, PageTemplate, Paragraph, Table
 
 from rgpnre_fast.errors import InputError
-from rgpnre_fast.formats import read_texts
 from rgpnre_fast.formats.documents import blocks
+from tests.formats.support import text_of
 
 registerFont(UnicodeCIDFont("STSong-Light"))
 ENGLISH = "Colchicine relieves an acute attack of gout, and allopurinol lowers the level of uric acid"
@@ -21,11 +21,6 @@ BOLD_HEADER = ("FONT", (0, 0), (-1, 0), "Helvetica-Bold")
 def paragraph(text, size=10, font="Helvetica", bullet=None, **options):
     options = {"leading": 1.3 * size, "spaceAfter": 8, **options}
     return Paragraph(text, ParagraphStyle("style", fontName=font, fontSize=size, **options), bullet)
-
-
-def text_of(path):
-    (record,) = read_texts(path)
-    return record.text
 
 
 @pytest.fixture

@@ -8,19 +8,14 @@ from docx.oxml.ns import nsdecls
 from PIL import Image
 
 from rgpnre_fast.errors import InputError
-from rgpnre_fast.formats import read_texts
 from rgpnre_fast.formats.documents.word import MAX_XML_BYTES
+from tests.formats.support import text_of
 
 NAMESPACES = nsdecls("w") + ' xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
 
 
 def run(text):
     return f"<w:r><w:t>{text}</w:t></w:r>"
-
-
-def text_of(path):
-    (record,) = read_texts(path)
-    return record.text
 
 
 @pytest.fixture

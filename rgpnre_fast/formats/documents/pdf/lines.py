@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-from ....text.lines import joint, unwrap
+from ....text.lines import unwrap, wrap_replacement
 from ..blocks import Block, table_blocks, text_blocks
 from ..characters import clean, superscript
 from .grids import Grid, Slot, find_grids
@@ -46,7 +46,7 @@ class Line:
     def _follow(self, previous: Word, word: Word) -> str:
         """A word's text, with the space before it. Justified Chinese has gaps that are not spaces."""
         gap = (word.left - previous.right) / self.size
-        is_latin = joint(f"{previous.text[-1]}\n{word.text[0]}", 1, 2) == " "
+        is_latin = wrap_replacement(f"{previous.text[-1]}\n{word.text[0]}", 1, 2) == " "
         space = " " if word.spaced or gap > (0.13 if is_latin else 0.6) else ""
         is_raised = word.style.size < self.size and word.style.baseline > self.baseline + 0.2 * self.size
         return space + (superscript(word.text) if is_raised else word.text)

@@ -1,4 +1,4 @@
-"""What PDFium finds on a page: words, ruling lines and pictures. Positions are points, with y upwards."""
+"""A page's words, ruling lines and pictures, read by PDFium. Positions are points, with y upwards."""
 
 import math
 import re
