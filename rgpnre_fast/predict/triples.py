@@ -112,7 +112,13 @@ class Mentions:
         )
         if set(map(type, records)) != {Record}:  # A subclass may have more fields.
             return [
-                replace(one, triples=by_record[at], capped=capped[at], entities=self._reported[at])
+                replace(
+                    one,
+                    triples=by_record[at],
+                    capped=capped[at],
+                    entities=self._reported[at],
+                    labelled_by=None,
+                )
                 for at, one in enumerate(records)
             ]
         return _from_columns(
@@ -121,6 +127,7 @@ class Mentions:
             triples=by_record,
             capped=capped,
             entities=self._reported,
+            labelled_by=repeat(None),
             **{name: map(attrgetter(name), records) for name in ("text", "fields", "source", "error")},
         )
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from rgpnre_fast import Entity, Extractor, InputError, Record, Settings, evaluate, train
 from rgpnre_fast.backends.search import MAX_TUPLES
 from rgpnre_fast.model.config import GPLINKER
+from rgpnre_fast.records import PartialRecord
 from tests.support import RECORDS, fact, keys, untrained_model
 
 
@@ -129,6 +130,12 @@ def test_a_subclass_of_record_keeps_its_own_fields(extractor):
     page = dataclasses.make_dataclass("Page", [("number", int, 0)], bases=(Record,), frozen=True)
     plain, numbered = extractor.stream([RECORDS[1], page(RECORDS[1].text, number=7)])
     assert (type(plain), numbered.number, keys(numbered)) == (Record, 7, keys(RECORDS[1]))
+
+
+@pytest.mark.parametrize("kind", [Record, PartialRecord])
+def test_a_prediction_is_not_marked_as_its_inputs_labels_were(extractor, kind):
+    (result,) = extractor.stream([kind(RECORDS[1].text, labelled_by="matching")])
+    assert result.labelled_by is None
 
 
 def test_one_extractor_serves_several_threads(extractor):
