@@ -14,31 +14,27 @@ _RELATIONS, _TOKENS = 216, 510
 _WORDS = ("river", "stone", "garden", "window", "doctor", "letter", "market", "winter", "engine", "forest")
 
 
-def write_data(path: Path, texts: int) -> None:
-    """Texts that fill a window of 512, with triples that between them use every relation."""
+def write_data(path: Path, texts: int, *, repetitive: bool = False) -> None:
+    """Texts that fill a window of 512, with triples that between them use every relation.
+
+    Each subject and object occurs once in its text, or if it is `repetitive`, 40 times.
+    """
     generator = random.Random(0)
     each = -(-_RELATIONS // texts)
     with path.open("w") as file:
         for text in range(texts):
-            words, triples = generator.choices(_WORDS, k=_TOKENS), []
-            places = generator.sample(range(_TOKENS), 2 * each)
-            for number, place in enumerate(places):
-                words[place] = str(number)
-            for number in range(each):
-                relation = (text * each + number) % _RELATIONS
-                triples.append([str(2 * number), f"relation {relation}", str(2 * number + 1)])
-            print(json.dumps({"text": " ".join(words), "triple_list": triples}), file=file)
-
-
-def write_repetitive_data(path: Path, texts: int) -> None:
-    """The same, but each subject and object occurs 40 times in its text, and has no offsets."""
-    generator = random.Random(0)
-    each = -(-_RELATIONS // texts)
-    with path.open("w") as file:
-        for text in range(texts):
-            words = generator.sample(_WORDS * 40 + ("and",) * (_TOKENS - 400), _TOKENS)
-            relations = (f"relation {(text * each + number) % _RELATIONS}" for number in range(each))
-            triples = [[_WORDS[at], relation, _WORDS[at + 1]] for at, relation in enumerate(relations)]
+            if repetitive:
+                words = generator.sample(_WORDS * 40 + ("and",) * (_TOKENS - 400), _TOKENS)
+                pairs = [(_WORDS[at], _WORDS[at + 1]) for at in range(each)]
+            else:
+                words = generator.choices(_WORDS, k=_TOKENS)
+                for number, place in enumerate(generator.sample(range(_TOKENS), 2 * each)):
+                    words[place] = str(number)
+                pairs = [(str(2 * at), str(2 * at + 1)) for at in range(each)]
+            triples = [
+                [subject, f"relation {number % _RELATIONS}", object_]
+                for number, (subject, object_) in enumerate(pairs, text * each)
+            ]
             print(json.dumps({"text": " ".join(words), "triple_list": triples}), file=file)
 
 
@@ -64,7 +60,7 @@ def main() -> None:
             )
             predict = ("predict", data, "--model", model, "--threshold", 0)
             measure(f"`predict --threshold 0`, 32 texts, `{recipe}`", *predict)
-        write_repetitive_data(data, texts=32)
+        write_data(data, texts=32, repetitive=True)
         measure(
             "`train`, `default`, 40 mentions of each entity",
             *train,

@@ -1,6 +1,5 @@
 """The output formats by name, and the choice of one. They are described in docs/outputs.md."""
 
-import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,17 +22,17 @@ from .spreadsheet.writing import CsvWriter
 from .stream import FilePath
 from .writing import Writer
 
-WRITERS: dict[str, Writer] = {
-    "jsonl": JsonLinesWriter(),
-    "cblue": CblueWriter(),
-    "csv": CsvWriter(),
-    "doccano": DoccanoWriter(),
-    "label-studio": LabelStudioWriter(),
-    "facts": FactsWriter(),
-    "graphml": GraphMlWriter(),
-    "rdf": RdfWriter(),
-    "neo4j": Neo4jWriter(),
-    "html": HtmlWriter(),
+WRITERS: dict[str, type[Writer]] = {
+    "jsonl": JsonLinesWriter,
+    "cblue": CblueWriter,
+    "csv": CsvWriter,
+    "doccano": DoccanoWriter,
+    "label-studio": LabelStudioWriter,
+    "facts": FactsWriter,
+    "graphml": GraphMlWriter,
+    "rdf": RdfWriter,
+    "neo4j": Neo4jWriter,
+    "html": HtmlWriter,
 }
 
 _BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html", ".json": "jsonl", ".jsonl": "jsonl"}
@@ -70,7 +69,7 @@ def make_writer(
     encoding: str | None = None,
 ) -> Writer:
     """The writer of the format that `choose_format` gave, with the files of aliases and verdicts read."""
-    writer = copy.copy(WRITERS[name])
+    writer = WRITERS[name]()
     writer.suffix = output.suffix.lower() if output else ""
     if isinstance(writer, MergingWriter):
         writer.aliases = read_aliases(
@@ -80,7 +79,7 @@ def make_writer(
         read = [aliases, *(path for table in verdicts for path in checked_files(table))]
         writer.inputs = [os.fspath(path) for path in read if path]
     elif aliases or verdicts:
-        able = ", ".join(other for other, one in WRITERS.items() if isinstance(one, MergingWriter))
+        able = ", ".join(other for other, one in WRITERS.items() if issubclass(one, MergingWriter))
         raise InputError(f"--aliases and --verdicts do not apply to the {name} format, but to {able}")
     return writer
 

@@ -106,27 +106,19 @@ class Mentions:
             negated=map(bool, negated.tolist()),
         )
         ends = self._entities[subjects, 0].searchsorted(np.arange(len(records) + 1)).tolist()
-        by_record, capped = (
-            [tuple(triples[first:last]) for first, last in pairwise(ends)],
-            self._capped.tolist(),
-        )
+        found = [tuple(triples[first:last]) for first, last in pairwise(ends)]
+        capped, entities = self._capped.tolist(), self._reported
         if set(map(type, records)) != {Record}:  # A subclass may have more fields.
             return [
-                replace(
-                    one,
-                    triples=by_record[at],
-                    capped=capped[at],
-                    entities=self._reported[at],
-                    labelled_by=None,
-                )
+                replace(one, triples=found[at], capped=capped[at], entities=entities[at], labelled_by=None)
                 for at, one in enumerate(records)
             ]
         return _from_columns(
             Record,
             len(records),
-            triples=by_record,
+            triples=found,
             capped=capped,
-            entities=self._reported,
+            entities=entities,
             labelled_by=repeat(None),
             **{name: map(attrgetter(name), records) for name in ("text", "fields", "source", "error")},
         )

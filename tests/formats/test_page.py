@@ -41,10 +41,10 @@ def test_the_marked_text_is_the_users_text(tmp_path_factory, record):
 def test_too_much_for_a_page_is_refused_without_reading_on():
     endless = iter(lambda: Record("a", source="in.txt"), None)
     with pytest.raises(InputError, match=r"in\.txt: past what one page holds"):
-        WRITERS["html"].admit(endless)
+        WRITERS["html"]().admit(endless)
     with pytest.raises(InputError, match="--format csv"):
-        WRITERS["html"].admit([Record("a" * (MAX_CHARACTERS + 1))])
-    assert len(WRITERS["html"].admit([Record("a")] * MAX_TEXTS)) == MAX_TEXTS
+        WRITERS["html"]().admit([Record("a" * (MAX_CHARACTERS + 1))])
+    assert len(WRITERS["html"]().admit([Record("a")] * MAX_TEXTS)) == MAX_TEXTS
 
 
 def test_in_a_browser_text_stays_text_and_the_graph_is_legible(tmp_path):

@@ -160,7 +160,7 @@ def test_each_result_is_written_before_the_next_is_taken(name):
             written = [file.buffer.getvalue().decode() for file in files]
             assert any(text in one and one.endswith("\n") for one in written)
 
-    WRITERS[name].write(results(), files, [])
+    WRITERS[name]().write(results(), files, [])
 
 
 def test_a_submission_has_a_line_for_each_text_unmodified(tmp_path):
