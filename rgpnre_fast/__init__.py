@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .formats import read_labelled, read_texts, write_records
     from .formats.graph.loading import load_graph
     from .formats.graph.names import node_id
+    from .labelling.run import label
     from .labelling.selection import select
     from .predict.extractor import Extractor
     from .records import Entity, Record, Triple
@@ -37,6 +38,7 @@ _MODULES = {
     "evaluate": ".evaluation.run",
     "export": ".compression.exporting",
     "inspect": ".evaluation.inspection",
+    "label": ".labelling.run",
     "load_graph": ".formats.graph.loading",
     "node_id": ".formats.graph.names",
     "quantize": ".compression.quantization",
@@ -60,6 +62,7 @@ __all__ = [
     "evaluate",
     "export",
     "inspect",
+    "label",
     "load_graph",
     "node_id",
     "quantize",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 from .errors import InputError
 from .text.lines import unwrap
@@ -69,12 +69,6 @@ class Record:
     """Every entity, in a triple or not. None if the file labels only triples, or none were asked for."""
     labelled_by: LabelledBy | None = field(default=None, repr=False, kw_only=True)
     """How `label` made the triples: by a language model, or by matching known facts. Otherwise None."""
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> None:
-            """Prediction fills a record's slots one by one, and leaves `labelled_by` unset."""
-            return None if name == "labelled_by" else object.__getattribute__(self, name)
 
     def above(self, threshold: float) -> Record:
         """This record with only the triples that score above `threshold`."""
@@ -141,10 +135,14 @@ def refuse_bad(records: Iterable[Record], advice: str = "") -> Iterator[Record]:
         yield record
 
 
-def following_policy(records: Iterator[Record], on_error: OnError) -> Iterator[Record]:
-    """The records, with the bad ones only if a program asked for those."""
+def check_policy(on_error: OnError) -> None:
     if on_error not in get_args(OnError):
         raise InputError(f'on_error must be "stop" or "record", not {on_error!r}')
+
+
+def following_policy(records: Iterator[Record], on_error: OnError) -> Iterator[Record]:
+    """The records, with the bad ones only if a program asked for those."""
+    check_policy(on_error)
     return records if on_error == "record" else refuse_bad(records)
 
 

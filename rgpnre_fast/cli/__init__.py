@@ -17,6 +17,7 @@ from . import (
     evaluate,
     export,
     inspect,
+    label,
     predict,
     quantize,
     reformat,
@@ -56,6 +57,7 @@ class _WithExitCodes(click.Group):
         one.command
         for one in (
             demo,
+            label,
             inspect,
             select,
             train,

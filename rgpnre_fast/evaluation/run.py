@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,8 @@ from .metrics import Evaluation, score_records, with_strict_names
 
 if TYPE_CHECKING:
     from ..predict.extractor import Extractor
+
+logger = logging.getLogger(__name__)
 
 _CURVE_FLOOR = 0.02
 
@@ -32,6 +35,18 @@ def evaluate(
     With `strict`, the offsets and types of entities have to match too.
     """
     return compare(gold, model, predictions, threshold, encoding, strict=strict).scores()
+
+
+def _noting_automatic_labels(gold: Iterable[Record]) -> Iterator[Record]:
+    automatic = 0
+    for record in gold:
+        automatic += bool(record.labelled_by)
+        yield record
+    if automatic:
+        logger.warning(
+            f"{automatic:,} of the texts are matched or model-labelled, so the score is agreement with those "
+            "labels, and not accuracy."
+        )
 
 
 class Comparison(NamedTuple):
@@ -66,7 +81,7 @@ def compare(
     """With `for_curve`, a model predicts below its threshold, so that a curve can go on past it."""
     if threshold is not None:
         check_threshold(threshold)
-    records = refuse_partial(iter_labelled(gold, encoding=encoding))
+    records = _noting_automatic_labels(refuse_partial(iter_labelled(gold, encoding=encoding)))
 
     def held(records: Iterable[Record]) -> Iterable[Record]:
         records = map(with_strict_names, records) if strict else records

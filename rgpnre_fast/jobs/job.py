@@ -1,4 +1,4 @@
-"""`predict`: texts from a file, a pipe or the command line, to results in a file or on stdout."""
+"""A job: texts from a file, a pipe or the command line, to results in a file or on stdout."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ _ERROR_ADVICE = " (--on-error record goes on past a bad record)"
 
 
 class Job:
-    """One run of `predict`. It refuses what it can before the engine starts, which may take seconds.
+    """One run of `predict` or `label`. It refuses what it can before the engine starts, which is slow.
 
     `options` are those of the command that change results, and that a resumed job therefore has to keep.
     """
@@ -34,10 +34,11 @@ class Job:
         source: Source,
         output: str | None,
         *,
-        output_format: str | None,
-        aliases: str | None,
-        verdicts: Sequence[str],
-        model: Path,
+        output_format: str | None = None,
+        aliases: str | None = None,
+        verdicts: Sequence[str] = (),
+        model: Path | None = None,
+        other_inputs: Sequence[str] = (),
         options: Settings,
         overwrite: bool,
         resume: bool,
@@ -45,28 +46,29 @@ class Job:
     ) -> None:
         path = output_path(output)
         output_format = choose_format(output_format, path)
-        if options["entities"]:
+        if options.get("entities"):
             check_holds_entities(output_format)
         self._source, self._model, self._output = source, model, path
-        self._resume, self._record_errors = resume, on_error == "record"
+        self._resume, self.records_errors = resume, on_error == "record"
         self._writer = make_writer(
             output_format, path, aliases=aliases, verdicts=verdicts, encoding=source.encoding
         )
         tables = [file_fingerprint(Path(table)) for table in self._writer.inputs if Path(table).is_file()]
         self._options = {"format": output_format, "tables": tables or None, **options}
         paths = self._writer.paths(path)
-        inputs = [*(() if source.texts else source.files.paths), *self._writer.inputs]
+        inputs = [*(() if source.texts else source.files.paths), *self._writer.inputs, *other_inputs]
         self._destination = Destination(
-            paths, inputs=inputs, model=str(model), option="--output", overwrite=overwrite
+            paths, inputs=inputs, model=str(model) if model else None, option="--output", overwrite=overwrite
         )
         files, unfinished = self._destination.files, self._destination.unfinished
+        self.output_file = files[0] if files else None
         self._journal = None
         if unfinished and len(files) == len(paths):
             self._journal = Journal(files, unfinished, is_output=output_format == "jsonl")
         if resume and not self._journal:
             raise InputError("--resume needs an --output that is a file")
         self._records = self._read()
-        self._tally = Tally()
+        self.tally = Tally()
 
     def run(self, engine: AbstractContextManager[Engine]) -> None:
         with self._destination.locked():
@@ -76,18 +78,19 @@ class Job:
             self._destination.check()
             with engine as started, self._destination.open() as files:
                 self._format(_flushed(self._results(started, files[0]), files), files, started)
-        self._tally.report()
+        self.tally.report()
 
     def _run_with_journal(self, engine: AbstractContextManager[Engine], journal: Journal) -> None:
-        model = {path.name: file_fingerprint(path) for path in model_files(self._model)}
+        files = model_files(self._model) if self._model else ()
+        model = {path.name: file_fingerprint(path) for path in files}
         settings = {"model": model, **self._options}
         if self._resume and not journal.unfinished.exists() and self._is_finished(journal, settings):
             return
         self._destination.check()
         continues = self._resume and journal.unfinished.size() > 0
         if continues:
-            self._tally.add(journal.recover(settings, self._records))
-            logger.info(f"Resuming after {self._tally.texts:,} texts.")
+            self.tally.add(journal.recover(settings, self._records))
+            logger.info(f"Resuming after {self.tally.texts:,} texts.")
         with engine as started:
             try:
                 self._write(started, journal, settings, continues)
@@ -96,7 +99,7 @@ class Job:
                     f"{self._output}: cannot be written: {error.strerror or error}. "
                     "Once that is mended, --resume continues the job"
                 ) from error
-        self._tally.report(resumed=continues)
+        self.tally.report(resumed=continues)
 
     def _is_finished(self, journal: Journal, settings: Settings) -> bool:
         """Whether the output covers all the input. If the input has grown, the job is made ready to go on."""
@@ -119,10 +122,10 @@ class Job:
         return False
 
     def _write(self, engine: Engine, journal: Journal, settings: Settings, continues: bool) -> None:
-        done = self._tally.texts
+        done = self.tally.texts
 
         def details() -> dict[str, Any]:
-            return journal.details(settings, self._tally.texts)
+            return journal.details(settings, self.tally.texts)
 
         with self._destination.open(resume=continues, append=journal.is_output, details=details) as files:
             journal.begin(settings)
@@ -135,7 +138,7 @@ class Job:
 
     def _format(self, results: Iterable[Record], files: Sequence[TextIO], engine: Engine) -> None:
         # A resumed job may have recorded errors, even if it now stops at them.
-        has_errors = self._record_errors or self._tally.errors
+        has_errors = self.records_errors or self.tally.errors
         writer = self._writer.expecting_errors() if has_errors else self._writer
         writer.write(results, files, engine.schema)
 
@@ -143,10 +146,10 @@ class Job:
         return iter(self._writer.admit(self._source.read()))
 
     def _results(self, engine: Engine, output: TextIO) -> Iterator[list[Record]]:
-        """Results for the records that the job has not predicted yet."""
-        records = self._records if self._record_errors else refuse_bad(self._records, _ERROR_ADVICE)
+        """Results for the records that the job has not reached yet."""
+        records = self._records if self.records_errors else refuse_bad(self._records, _ERROR_ADVICE)
         # Results on a terminal are their own progress.
-        return self._tally.counted(engine.predict(records, self._tally.texts), show_bar=not output.isatty())
+        return self.tally.counted(engine.predict(records, self.tally.texts), show_bar=not output.isatty())
 
 
 def _flushed(batches: Iterable[list[Record]], files: Sequence[TextIO]) -> Iterator[Record]:

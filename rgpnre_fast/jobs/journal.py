@@ -133,6 +133,8 @@ class Journal:
                 self._refuse("it was begun with another model")
             if name == "tables":
                 self._refuse("it was begun with other --aliases or --verdicts")
+            if name in ("examples", "facts", "schema"):
+                self._refuse(f"--{name} has changed since it was begun")
             was, now = ("not given" if one is None else one for one in (saved.get(name), value))
             self._refuse(f"--{name} was {was}, and is now {now}")
 

@@ -1,4 +1,4 @@
-"""A job's input: files, folders, pipes or texts from the command line."""
+"""A job's input: files, folders, pipes, texts from the command line, or a program's records."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,16 +14,19 @@ from .pipe import PipedRecords
 
 @dataclass(frozen=True)
 class Source:
-    """The `files` to read, unless `texts` are given."""
+    """The `files` to read, unless `texts` or `records` are given."""
 
     files: Files
     texts: tuple[str, ...] = ()
     encoding: str | None = None
+    records: tuple[Record, ...] | None = None
 
     def read(self) -> Iterator[Record]:
         """Every record from the first, bad ones included."""
         if self.texts:
             return records_of(self.texts)
+        if self.records is not None:
+            return iter(self.records)
         return self.pipe or read_inputs(self.files, encoding=self.encoding)
 
     @cached_property

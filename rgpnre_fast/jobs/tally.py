@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from ..records import Record
+from .fingerprints import FAILED_INPUT
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,8 @@ class Tally:
     triples: int = 0
     capped: int = 0
     errors: int = 0
+    unanswered: int = 0
+    """The errors that are a language model's, and not the input's."""
     seconds: float = 0.0
 
     def add(self, results: Iterable[Record], *, is_new: bool = False) -> None:
@@ -29,6 +32,7 @@ class Tally:
             self.capped += result.capped
             if result.error is not None:
                 self.errors += 1
+                self.unanswered += FAILED_INPUT in result.fields
                 if is_new and self.errors <= _ERRORS_SHOWN:
                     logger.warning(result.error)
 
@@ -54,5 +58,10 @@ class Tally:
                 f"{self.capped} texts had too many candidates. They kept the best, "
                 'and are marked "capped" in the jsonl and html formats.'
             )
-        if self.errors:
-            logger.warning(f'{self.errors} of the texts could not be read, and have an "error" for a result.')
+        if unread := self.errors - self.unanswered:
+            logger.warning(f'{unread} of the texts could not be read, and have an "error" for a result.')
+        if self.unanswered:
+            logger.warning(
+                f'{self.unanswered} of the texts got no answer, and have an "error" for a result. '
+                "To ask again for only those, run the command without --resume."
+            )

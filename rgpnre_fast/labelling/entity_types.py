@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 
+from ..records import Entity, Triple
 from ..schema import Relation
 
 KnownTypes = Container[tuple[str, str]]
@@ -38,3 +39,9 @@ def settled_types(subject: str, rows: Sequence[Relation], object_: str) -> Itera
 def likeliest_row(subject: str, rows: Sequence[Relation], object_: str, known: KnownTypes) -> Relation:
     """The first of the rows that agree most with the types that the names have elsewhere."""
     return max(rows, key=lambda row: ((subject, row[0]) in known) + ((object_, row[2]) in known))
+
+
+def typed_triple(subject: str, row: Relation, object_: str) -> Triple:
+    return Triple(
+        Entity(subject, type=row.subject_type), row.predicate, Entity(object_, type=row.object_type)
+    )

@@ -4,23 +4,26 @@ import functools
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from ahocorasick_rs import AhoCorasick
 
 from ..errors import InputError
-from ..formats.graph.spelling import normalise, plain_width
+from ..formats.graph.spelling import normalise
 from ..formats.graph.verdicts import read_verdicts
 from ..formats.spreadsheet.reading import read_table
 from ..formats.spreadsheet.table import TRIPLE_COLUMNS
 from ..formats.stream import FilePath
-from ..records import Entity, Record, Triple
+from ..records import Record, Triple
 from ..schema import Relation
 from ..text.lines import unwrap
-from ..text.mentions import _is_edge
-from .entity_types import SchemaRows, likeliest_row, settled_types
+from ..text.passages import Reach, find_passages
+from .entity_types import SchemaRows, likeliest_row, settled_types, typed_triple
+from .names import folded, is_whole
 
 logger = logging.getLogger(__name__)
+
+_REACH = Reach(columns=600, sentences=4, overlap=2)
+"""In a long paragraph, names that are over three sentences apart are not a pair."""
 
 KnownFact = tuple[str, Relation, str]
 """A subject, its predicate with any types that are known, and an object."""
@@ -59,7 +62,7 @@ class FactMatcher:
                 self._types.update(settled_types(subject, rows, object_))
         self._report(dropped)
         self._names = set(names.values())
-        self._search = AhoCorasick({_folded(" ".join(unwrap(name).split())) for name in names})
+        self._search = AhoCorasick({folded(" ".join(unwrap(name).split())) for name in names})
 
     def _report(self, dropped: Counter[Relation]) -> None:
         commonest = ", ".join(repr(" ".join(filter(None, row))) for row, _ in dropped.most_common(3))
@@ -71,42 +74,29 @@ class FactMatcher:
             )
 
     def label(self, record: Record) -> Record:
-        """The record with each fact whose two names are in its text, spelled as they are there."""
-        spellings = self._spellings(unwrap(record.text))
-        triples: dict[Triple, None] = {}
+        """The text with each fact whose two names are in one passage of it, spelled as they are there."""
+        passages = find_passages(record.text, _REACH)
+        triples = dict.fromkeys(triple for passage in passages for triple in self._triples(passage.text))
+        return Record(record.text, tuple(triples), fields=record.fields, labelled_by="matching")
+
+    def _triples(self, text: str) -> Iterator[Triple]:
+        spellings = self._spellings(text)
         for subject, spelling in spellings.items():
             objects = self._facts.get(subject, {})
             # An intersection runs over the smaller side, so a name in 100,000 facts costs no more.
             for object_ in sorted((objects.keys() & spellings.keys()) - {subject}):
                 for rows in objects[object_]:
                     row = likeliest_row(subject, rows, object_, self._types)
-                    ends = Entity(spelling, type=row[0]), Entity(spellings[object_], type=row[2])
-                    triples[Triple(ends[0], row.predicate, ends[1])] = None
-        return replace(record, triples=tuple(triples), labelled_by="matching")
+                    yield typed_triple(spelling, row, spellings[object_])
 
     def _spellings(self, text: str) -> dict[str, str]:
         """The first spelling of each known name that is whole words, and not inside a longer name."""
-        found = self._search.find_matches_as_indexes(_folded(text), overlapping=True)
+        found = self._search.find_matches_as_indexes(folded(text), overlapping=True)
         spellings: dict[str, str] = {}
         covered = 0
         for _, start, end in sorted(found, key=lambda match: (match[1], -match[2])):
-            is_whole = end > covered and _is_edge(text, start) and _is_edge(text, end)
-            if is_whole and (name := normalise(text[start:end])) in self._names:
+            is_free = end > covered and is_whole(text, start, end)
+            if is_free and (name := normalise(text[start:end])) in self._names:
                 spellings.setdefault(name, text[start:end])
                 covered = end
         return spellings
-
-
-class _Folding(dict[int, str]):
-    """For `str.translate`: each character in lower case and plain width. One stays one, so offsets hold."""
-
-    def __missing__(self, code: int) -> str:
-        self[code] = " " if chr(code).isspace() else plain_width(chr(code)).lower()[0]
-        return self[code]
-
-
-_FOLDING = _Folding()
-
-
-def _folded(text: str) -> str:
-    return text.translate(_FOLDING)

@@ -28,7 +28,10 @@ def matched(text, *pairs):
         ("flu shots bring fever", [("flu", "fever"), ("flu shot", "pain")], {("flu", "fever")}),
         ("İ: Measles brings ＦＥＶＥＲ", [("measles", "Fever")], {("Measles", "ＦＥＶＥＲ")}),
         ("5 mg for cramp", [("Mg", "cramp")], set()),
-        ("肺\n炎 brings high\n  fever", [("肺炎", "high  fever")], {("肺炎", "high fever")}),
+        ("word " * 12 + "flu brings high\nfever.", [("flu", "high  fever")], {("flu", "high fever")}),
+        ("Flu brings pain.\n\nGout brings fever.", [("Flu", "fever")], set()),
+        ("# Flu\n\nIt brings fever.", [("Flu", "fever")], {("Flu", "fever")}),
+        ("Flu is here. " + "Nothing more happens. " * 50 + "A fever.", [("Flu", "fever")], set()),
         ("flu", [("flu", "flu")], set()),
     ],
 )
