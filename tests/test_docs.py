@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rgpnre_fast import read_labelled
-from tests.support import RECORDS, write_records
+from tests.support import RECORDS, keys, write_records
 from tools import reference
 
 ROOT = Path(__file__).parent.parent
@@ -46,12 +46,16 @@ def test_a_readmes_commands_run_on_its_example(page, cli, encoder, tmp_path, mon
     with Path("train.jsonl").open("a", encoding="utf-8") as labels:
         labels.writelines(blocks(page, "json"))
     Path("notes.txt").write_text("\n".join(record.text for record in RECORDS), "utf-8")
+    Path("schema.csv").write_text("predicate\n检查\n", "utf-8")
+    Path("known.csv").write_text("subject,predicate,object\n肺炎,检查,MRI\n", "utf-8")
     for program, command, *arguments in commands(page):
         if program == "rgpnre-fast":
             tiny = ["--encoder", encoder, "--epochs", 1] if command == "train" else []
             status, _, log = cli(command, *arguments, *tiny)
             assert status == 0, log
     assert len(read_labelled("triples.jsonl")) == len(RECORDS)
+    assert keys(read_labelled("labels.jsonl")[0]) == {("肺炎", "检查", "MRI")}
+    assert {one.text for one in read_labelled("corrected.xlsx")} == {one.text for one in RECORDS}
 
 
 def test_both_readmes_give_the_same_commands():
