@@ -14,6 +14,9 @@ from .config import HeadConfig
 
 # Nearly every cell is negative, so training starts from there rather than spending its warm-up on it.
 _INITIAL_BIAS = -3.0
+GATE_MARGIN = 3.0
+"""How far the gate's logit lies above its log-odds. It sees only a text's mean, so it is less sure than the
+links, and without a margin it would shut out triples that they have right."""
 
 
 class Tables(NamedTuple):
@@ -63,6 +66,8 @@ class Heads(nn.Module):
             nn.Parameter(torch.zeros(links, hidden_size)) if config.relation_vectors else None
         )
         self.gate = nn.Linear(hidden_size, links) if config.gate else None
+        if self.gate is not None:
+            self.gate.bias.data += GATE_MARGIN
 
     def forward(self, hidden: Tensor) -> Tables:
         vectors = self.relation_vectors

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from rgpnre_kernels import span_loss
 
 from ..model.batches import Batch, Gold
-from ..model.heads import Tables
+from ..model.heads import GATE_MARGIN, Tables
 from ..model.network import Model
 from .partial import partial_losses
 
@@ -34,7 +35,7 @@ def run_pass(model: Model, batch: Batch, gold: Gold) -> Pass:
     if gate is not None:
         present = torch.zeros_like(gate)
         present[gold.heads[:, 0], gold.heads[:, 1]] = gate.new_ones(())  # A number would make a GPU wait.
-        gate_losses = torch.nn.functional.binary_cross_entropy_with_logits(gate, present, reduction="none")
+        gate_losses = binary_cross_entropy_with_logits(gate - GATE_MARGIN, present, reduction="none")
         if gold.partial:
             gate_losses = torch.where(gold.partial.windows[:, None], gate_losses * present, gate_losses)
         losses = losses + gate_losses.mean(1)

@@ -44,7 +44,6 @@ def extend_model(
     if model.heads.gate is not None and old.heads.gate is None:
         # A new gate starts open, or it would shut out relations that the data never teaches it.
         model.heads.gate.weight.zero_()
-        model.heads.gate.bias.fill_(1)
     return model
 
 

@@ -54,7 +54,7 @@ def dense_pass(model, record):
             loss += ((-group[golden]).exp().sum().log1p() + group[~golden].exp().sum().log1p()) / 3
         cells.append(scores[scores.isfinite()])
     if model.heads.gate is not None:
-        opened = model.heads.gate(hidden.mean(0)).sigmoid()
+        opened = (model.heads.gate(hidden.mean(0)) - 3).sigmoid()
         present = torch.isin(torch.arange(len(opened)), gold.heads[:, 1])
         loss -= torch.where(present, opened, 1 - opened).log().mean()
     return loss, torch.cat(cells), hidden

@@ -48,7 +48,7 @@ def dense_loss(model, record):
             for head, tail in example.false_links
         ]
     )
-    gate = model.heads.gate(hidden.mean(0)).sigmoid()
+    gate = (model.heads.gate(hidden.mean(0)) - 3).sigmoid()
     return (positives + 2 * negatives) / 3 - sum(gate[cell[0]].log() for cell in example.heads) / len(gate)
 
 
