@@ -100,12 +100,19 @@ def _read(path: str, encoding: str | None, text_field: str | None, as_prediction
     # The later choices find a header only to say what it lacks.
     choices = [TRIPLE_COLUMNS, *combinations(TRIPLE_COLUMNS, 2), *text_columns(text_field)]
     if is_brat(path):
-        return _not_empty(read_brat(Path(path), encoding, keep_empty=as_predictions), path)
-    if is_workbook(path):
+        yield from _not_empty(read_brat(Path(path), encoding, keep_empty=as_predictions), path)
+    elif is_workbook(path):
         if not (tables := workbook_tables(path, *choices)):
             raise InputError(f"{path}: no sheet has the columns text, subject, predicate and object")
-        return _table_records(tables, text_field, path)
-    stream = TextStream(path, encoding)
+        yield from _table_records(tables, text_field, path)
+    else:
+        with TextStream(path, encoding) as stream:
+            yield from _stream_records(stream, choices, text_field, as_predictions)
+
+
+def _stream_records(
+    stream: TextStream, choices: Sequence[Sequence[str]], text_field: str | None, as_predictions: bool
+) -> Iterator[Record]:
     start = stream.peek()
     may_be_json = start.lstrip()[:1] in ("[", "{", "")
     if not is_json(start) and (layout := find_layout(start, *choices[: 1 if may_be_json else None])):

@@ -26,6 +26,11 @@ def no_collector():
 @pytest.mark.parametrize(
     ("read", "name", "content"),
     [
+        (read_labelled, "bad.jsonl", RECORD + b"{oops\n" + RECORD),
+        (read_labelled, "bad.jsonl", RECORD + b'{"text": "no labels"}\n' + RECORD),
+        (read_labelled, "bad.jsonl", RECORD + b"\0\n"),
+        (read_labelled, "bad.csv", b"text,subject,predicate,object\nFlu, fever,Flu,causes,fever\n"),
+        (read_labelled, "bad.txt", b"Flu brings fever\n"),
         (read_labelled, "bad.ann", b"T1\n\0\n"),
         (texts, "bad.jsonl", RECORD + b"{oops\n" + RECORD),
         (texts, "bad.csv", b"text\nFlu,fever\nGout\n"),
