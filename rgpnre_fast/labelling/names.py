@@ -2,7 +2,7 @@
 
 from ..formats.graph.spelling import plain_width
 from ..text.lines import unwrap
-from ..text.mentions import _is_edge
+from ..text.mentions import is_edge
 
 
 class _Folding(dict[int, str]):
@@ -21,7 +21,7 @@ def folded(text: str) -> str:
 
 def is_whole(text: str, start: int, end: int) -> bool:
     """Whether the span is no part of a longer word or number."""
-    return _is_edge(text, start) and _is_edge(text, end)
+    return is_edge(text, start) and is_edge(text, end)
 
 
 def spelling_in(text: str, name: str) -> str | None:

@@ -96,7 +96,7 @@ class LabelMentions:
             if end in token_ending and passage.place(start, end):
                 tokens = token_starting[start], token_ending[end]
                 self._found[key].append(
-                    Mention(index, tokens, (start, end), _is_edge(text, start) and _is_edge(text, end))
+                    Mention(index, tokens, (start, end), is_edge(text, start) and is_edge(text, end))
                 )
 
         for start in token_starting:
@@ -120,7 +120,7 @@ def _tidy_range(text: str, start: int, end: int) -> Span:
     return start, end
 
 
-def _is_edge(text: str, offset: int) -> bool:
+def is_edge(text: str, offset: int) -> bool:
     pair = text[offset - 1 : offset + 1] if offset else ""
     if len(pair) == 2 and all(map(_is_spelled, pair)):
         return False
