@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 
 _CANDIDATES_FOR_EACH, _CANDIDATE_CHARACTERS = 10, 2_000_000
 """A larger collection is sampled, until there are both so many texts for each one wanted and so much text."""
-_LOWEST_DOUBTED = 0.05
+_LOWEST_DOUBTED = 0.1
+"""The lowest score that counts as a doubt, as a share of the model's threshold."""
 DOUBT_POWER = 0.5
 
 
@@ -110,7 +111,15 @@ def _candidates(
 
 
 def _doubts(records: Iterable[Record], model: Extractor) -> np.ndarray:
-    """A weight for each text, which grows with its triples that the model thinks neither true nor false."""
-    results = model.stream(records, threshold=_LOWEST_DOUBTED, entities=False)
-    doubts = [sum(4 * one.score * (1 - one.score) for one in result.triples) for result in results]
+    """A weight for each text, which grows with its triples that score near the model's threshold."""
+    # A model that has seen few labels may have a threshold of 0.01, so 0.5 is no measure of doubt.
+    threshold = min(max(model.threshold, 0.001), 0.999)
+
+    def doubt(score: float) -> float:
+        """1 at the threshold, and less as the odds get further from the threshold's."""
+        above, below = score * (1 - threshold), (1 - score) * threshold
+        return 4 * above * below / (above + below) ** 2
+
+    results = model.stream(records, threshold=threshold * _LOWEST_DOUBTED, entities=False)
+    doubts = [sum(doubt(triple.score) for triple in result.triples) for result in results]
     return (1 + np.array(doubts)) ** DOUBT_POWER

@@ -101,7 +101,7 @@ def test_only_a_persons_labels_count(tmp_path):
         replace(RECORDS[2], labelled_by="matching"),
     ]
     write_records(records, path := tmp_path / "labels.jsonl")
-    for results in select(records, 3), select(map(Record, TEXTS[:3]), 3, labelled=path):
+    for results in select(records, 3), select(path, 3), select(map(Record, TEXTS[:3]), 3, labelled=path):
         assert {one.text for one in results} == set(TEXTS[1:3])
         assert not any(one.triples or one.labelled_by for one in results)
 
@@ -160,3 +160,15 @@ def test_a_pipe_needs_no_torch():
     command = [sys.executable, "-c", program, "select", "-", "--count", "8"]
     done = subprocess.run(command, input="\n".join(TEXTS), capture_output=True, encoding="utf-8", check=True)
     assert [json.loads(line)["text"] for line in done.stdout.splitlines()] == chosen(TEXTS)
+
+
+def test_texts_near_the_threshold_move_up(memorised):
+    model = Extractor.from_pretrained(memorised)
+    results = [one for one in model.predict(TEXTS, threshold=0.01) if one.triples]
+
+    def place(result, threshold):
+        model.threshold = threshold
+        return chosen(TEXTS, model=model).index(result.text)
+
+    doubted = sum(place(one, max(triple.score for triple in one.triples)) for one in results)
+    assert doubted < sum(place(one, 0) for one in results)
