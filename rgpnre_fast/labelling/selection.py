@@ -12,6 +12,8 @@ from xxhash import xxh3_64_intdigest
 
 from ..errors import InputError
 from ..formats import Labelled, iter_labelled, read_texts
+from ..formats.annotation.doccano import CHECKSUM, labels_checksum
+from ..formats.fields import located
 from ..formats.files import Paths, files_in
 from ..formats.writing import kept_fields
 from ..records import Record, checked_records, refuse_bad
@@ -38,6 +40,7 @@ def select(
     model: str | Path | Extractor | None = None,
     labelled: Labelled = (),
     encoding: str | None = None,
+    text_field: str | None = None,
 ) -> list[Record]:
     """The `count` texts most worth labelling next, best first, from records or files that `predict` reads.
 
@@ -51,9 +54,10 @@ def select(
         from ..predict.extractor import Extractor
 
         model = Extractor.from_pretrained(model)
-    done = {record.text for record in iter_labelled(labelled, encoding=encoding) if not record.labelled_by}
+    labels = iter_labelled(files_in(labelled, text_field) or labelled, encoding=encoding)
+    done = {record.text for record in labels if not record.labelled_by}
     unlabelled = []
-    for record in _read(texts, encoding):
+    for record in _read(texts, encoding, text_field):
         if _has_persons_labels(record):
             done.add(record.text)
         else:
@@ -77,8 +81,8 @@ def select(
     return chosen if model is None else list(model.stream(chosen))
 
 
-def _read(texts: Paths | Iterable[Record], encoding: str | None) -> Iterator[Record]:
-    if files := files_in(texts):
+def _read(texts: Paths | Iterable[Record], encoding: str | None, text_field: str | None) -> Iterator[Record]:
+    if files := files_in(texts, text_field):
         return read_texts(files, encoding=encoding)
     return refuse_bad(checked_records(cast(Iterable[Record], texts)))
 
@@ -91,6 +95,8 @@ def _has_persons_labels(record: Record) -> bool:
         return any(triple.score == 1 for triple in record.triples)
     fields, kept = record.fields, kept_fields(record)
     labels = [label for name in fields if name not in kept for label in fields[name]]
+    if labels and CHECKSUM in fields:  # A row for doccano has no scores, but shows whether it was changed.
+        return fields[CHECKSUM] != located(record.source, labels_checksum, dict(fields))
     if all(fields.get(column) for column in ("subject", "predicate", "object")):  # A table's row.
         labels.append(fields)
     return any(type(label) is not dict or label.get("score") in (None, "", 1, "1", "1.0") for label in labels)

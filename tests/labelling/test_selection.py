@@ -106,6 +106,20 @@ def test_only_a_persons_labels_count(tmp_path):
         assert not any(one.triples or one.labelled_by for one in results)
 
 
+def test_a_doccano_row_is_labelled_once_it_is_changed(tmp_path):
+    write_records(RECORDS[:2], path := tmp_path / "rows.jsonl", format="doccano")
+    changed, untouched = map(json.loads, path.read_text("utf-8").splitlines())
+    changed["relations"].pop()
+    assert [one.text for one in select(write_lines(path, [changed, untouched]), 2)] == TEXTS[1:2]
+
+
+def test_the_text_field_is_named_for_every_file(tmp_path):
+    rows = [{"title": ENGLISH, "x": text} for text in TEXTS[:2]]
+    labels = write_lines(tmp_path / "labels.jsonl", [rows[0] | {"triples": []}])
+    results = select(write_lines(tmp_path / "texts.jsonl", rows), 2, labelled=labels, text_field="x")
+    assert [(one.text, one.fields) for one in results] == [(TEXTS[1], {"title": ENGLISH})]
+
+
 def test_rounds_do_not_overlap(cli, notes, tmp_path):
     first, second = tmp_path / "first.xlsx", tmp_path / "second.jsonl"
     assert cli("select", notes, "--count", 3, "--output", first)[0] == 0
