@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,26 @@ def schema_of(records: Iterable[Record]) -> tuple[Relation, ...]:
 def entity_types_of(records: Iterable[Record]) -> tuple[str | None, ...]:
     """The types of the entities that the records label in their own right, in the order of first use."""
     return tuple(dict.fromkeys(entity.type for record in records for entity in record.entities or ()))
+
+
+class SchemaIndex:
+    """A schema's rows by predicate, in order."""
+
+    def __init__(self, rows: Iterable[Relation]) -> None:
+        self._by_predicate: dict[str, dict[Relation, None]] = defaultdict(dict)
+        for row in rows:
+            self._by_predicate[row.predicate][row] = None
+
+    def fitting(self, relation: Relation) -> list[Relation]:
+        """The schema's row that equals `relation`, or else the rows that differ only by missing types."""
+        rows = self._by_predicate.get(relation.predicate, {})
+        if relation in rows:
+            return [relation]
+        return [
+            row
+            for row in rows
+            if all(None in pair or pair[0] == pair[1] for pair in zip(row, relation, strict=True))
+        ]
 
 
 class Groups:

@@ -1,31 +1,27 @@
 """Entity types for triples that come as three strings."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 
 from ..records import Entity, Triple
-from ..schema import Relation
+from ..schema import Relation, SchemaIndex
 
 KnownTypes = Container[tuple[str, str]]
 """Pairs of a name and a type that it has."""
 
 
-class SchemaRows:
-    """A schema's rows by predicate."""
+class SchemaRows(SchemaIndex):
+    """A schema's rows, with the commonest types first: where nothing else decides, they are the likeliest."""
 
     def __init__(self, schema: Sequence[Relation]) -> None:
         uses = Counter(type_ for row in schema for type_ in (row.subject_type, row.object_type))
-        self._rows: dict[str, list[Relation]] = defaultdict(list)
-        # Where nothing else decides, the row with the schema's commonest types is the likeliest.
-        for row in sorted(schema, key=lambda row: -uses[row.subject_type] - uses[row.object_type]):
-            self._rows[row.predicate].append(row)
+        super().__init__(sorted(schema, key=lambda row: -uses[row.subject_type] - uses[row.object_type]))
 
-    def fitting(self, relation: Relation) -> tuple[Relation, ...]:
-        """The rows that differ from `relation` only by missing types. An untyped row takes its types."""
+    def typed(self, relation: Relation) -> tuple[Relation, ...]:
+        """The rows that fit `relation`. An untyped one takes its types."""
         return tuple(
             Relation(row[0] or relation[0], row.predicate, row[2] or relation[2])
-            for row in self._rows.get(relation.predicate, ())
-            if all(None in pair or pair[0] == pair[1] for pair in zip(row, relation, strict=True))
+            for row in self.fitting(relation)
         )
 
 

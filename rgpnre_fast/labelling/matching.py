@@ -44,7 +44,7 @@ class FactMatcher:
     """Known facts, indexed by their names. Names that `normalise` makes equal are one name."""
 
     def __init__(self, facts: Iterable[KnownFact], schema: Sequence[Relation]) -> None:
-        fitting = functools.cache(SchemaRows(schema).fitting)
+        fitting = functools.cache(SchemaRows(schema).typed)
         self._facts: dict[str, dict[str, list[tuple[Relation, ...]]]] = defaultdict(dict)
         """By subject and object, the rows that each fact between them could be."""
         self._types: set[tuple[str, str]] = set()

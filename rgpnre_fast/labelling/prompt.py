@@ -86,7 +86,7 @@ class Prompt:
         text, kept = unwrap(text), []
         for subject, predicate, object_ in dict.fromkeys(keys):
             first, second = spelling_in(text, subject), spelling_in(text, object_)
-            if not (rows := self._rows.fitting(Relation(None, predicate.strip(), None))):
+            if not (rows := self._rows.typed(Relation(None, predicate.strip(), None))):
                 self.dropped["whose predicate is not in the schema"] += 1
             elif not (first and second):
                 self.dropped["whose subject or object is not in the text"] += 1

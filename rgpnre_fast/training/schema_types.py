@@ -1,30 +1,12 @@
 """Settling the schema, and giving each labelled triple the types of its row."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..errors import InputError
 from ..records import PartialRecord, Record, Triple
-from ..schema import Relation, schema_of
-
-
-class _SchemaIndex:
-    def __init__(self, rows: Iterable[Relation]) -> None:
-        self._by_predicate: dict[str, dict[Relation, None]] = defaultdict(dict)
-        for row in rows:
-            self._by_predicate[row.predicate][row] = None
-
-    def fitting(self, relation: Relation) -> list[Relation]:
-        """The schema's row that equals `relation`, or else the rows that differ only by missing types."""
-        rows = self._by_predicate[relation.predicate]
-        if relation in rows:
-            return [relation]
-        return [
-            row
-            for row in rows
-            if all(None in pair or pair[0] == pair[1] for pair in zip(row, relation, strict=True))
-        ]
+from ..schema import Relation, SchemaIndex, schema_of
 
 
 def settle_schema(
@@ -35,9 +17,9 @@ def settle_schema(
     A row that lacks a type gives way to the data's typed rows that fit it.
     """
     used = schema_of(records)
-    typed = _SchemaIndex(row for row in used if None not in row)
+    typed = SchemaIndex(row for row in used if None not in row)
     rows = [filled for row in listed or used for filled in (None in row and typed.fitting(row)) or [row]]
-    old = _SchemaIndex(known)
+    old = SchemaIndex(known)
     return tuple(dict.fromkeys((*known, *(row for row in rows if not old.fitting(row)))))
 
 
@@ -47,7 +29,7 @@ def with_schema_types(records: Sequence[Record], schema: Sequence[Relation]) -> 
     Where several rows fit a triple without types, its entities' types elsewhere in the data decide. If they
     do not, a partly labelled text's triple stays as it is, and teaches what those rows have in common.
     """
-    rows = _SchemaIndex(schema)
+    rows = SchemaIndex(schema)
     types: dict[str, set[str | None]] = defaultdict(set)
     for entity in (one for record in records for t in record.triples for one in (t.subject, t.object)):
         if entity.type:
