@@ -46,7 +46,7 @@ class Evaluation(Scores):
     """The scores of entities, on the texts for which both the labels and the predictions list them."""
 
 
-def f1_score(right: int, predicted: int, gold: int) -> float:
+def f1_score(right: int, predicted: float, gold: int) -> float:
     return 2 * right / max(predicted + gold, 1)
 
 

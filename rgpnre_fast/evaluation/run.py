@@ -43,10 +43,14 @@ def _noting_automatic_labels(gold: Iterable[Record]) -> Iterator[Record]:
         automatic += bool(record.labelled_by)
         yield record
     if automatic:
-        logger.warning(
-            f"{automatic:,} of the texts are matched or model-labelled, so the score is agreement with those "
-            "labels, and not accuracy."
-        )
+        warn_of_automatic_labels(automatic)
+
+
+def warn_of_automatic_labels(texts: int) -> None:
+    logger.warning(
+        f"{texts:,} of the scored texts are matched or model-labelled, so the score is agreement with those "
+        "labels, and not accuracy."
+    )
 
 
 class Comparison(NamedTuple):

@@ -31,13 +31,18 @@ def entity_scores(record: Record) -> dict[str, float]:
 
 
 class Curve:
-    """Precision and recall at any threshold, from pairs of a text's labels and its prediction."""
+    """Precision and recall at any threshold, from pairs of a text's labels and its prediction.
+
+    Where the labels have only `labelled_share` of the true triples, F1 counts that share of what is found.
+    """
 
     def __init__(
         self,
         pairs: Iterable[tuple[Record, Record]],
         scores_of: Callable[[Record], Mapping[Any, float]] = triple_scores,
+        labelled_share: float = 1.0,
     ) -> None:
+        self._labelled_share = labelled_share
         self._found: list[float] = []
         self._right: list[float] = []
         self._gold = 0
@@ -52,7 +57,7 @@ class Curve:
     def at(self, threshold: float) -> Point:
         right = len(self._right) - bisect_right(self._right, threshold)
         found = len(self._found) - bisect_right(self._found, threshold)
-        f1 = f1_score(right, found, self._gold)
+        f1 = f1_score(right, found * self._labelled_share, self._gold)
         return Point(threshold, right / max(found, 1), right / max(self._gold, 1), f1)
 
     def points(self, floor: float, *also: float) -> list[Point]:

@@ -46,7 +46,7 @@ def reporting_doubts(records: Iterable[Record]) -> Iterator[Record]:
         for triple in record.triples:
             uses[triple.predicate] += 1
             first_use.setdefault(triple.predicate, record.source)
-        if not isinstance(record, PartialRecord):
+        if not (isinstance(record, PartialRecord) or record.labelled_by):
             labels = hash(frozenset([triple.key for triple in record.triples]))
             earlier, source = seen.setdefault(hash(record.text), (labels, record.source))
             if earlier != labels and (conflicts := conflicts + 1) <= _CONFLICTS_SHOWN:

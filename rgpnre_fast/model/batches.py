@@ -43,7 +43,9 @@ class Gold(NamedTuple):
     heads: Tensor
     tails: Tensor
     partial: PartialLabels | None = None
-    """None if every window is fully labelled."""
+    """None if no window is partly labelled."""
+    matched: Tensor | None = None
+    """bool `[windows]`: which were labelled by matching facts. None if none was."""
 
     @property
     def tables(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -74,11 +76,13 @@ def pack_examples(
         rows = [(index, *cell) for index, cells in enumerate(cells_by_window) for cell in sorted(cells)]
         return _on_device(np.array(rows, dtype=np.int64).reshape(-1, 4), device)
 
+    matched = [example.matched for example in examples]
     return pack([example.window for example in examples], windower, device), Gold(
         gold(example.entities for example in examples),
         gold(example.heads for example in examples),
         gold(example.tails for example in examples),
         _partial_labels(examples, device),
+        _on_device(np.array(matched), device) if any(matched) else None,
     )
 
 

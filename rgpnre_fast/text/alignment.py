@@ -30,6 +30,8 @@ class Example:
     tails: set[Cell] = field(default_factory=set)
     false_links: set[Link] | None = None
     """A partly labelled window's only negatives. None where every cell that is not gold is a negative."""
+    matched: bool = False
+    """Whether its labels come from matching facts, and so miss many true triples."""
 
     @property
     def partly_labelled(self) -> bool:
@@ -61,7 +63,7 @@ def align(records: Sequence[Record], windower: Windower, groups: Groups) -> Alig
     """
     alignment = Alignment([], [])
     for record, windows in zip(records, windower.cut([record.text for record in records]), strict=True):
-        examples = [Example(window) for window in windows]
+        examples = [Example(window, matched=record.labelled_by == "matching") for window in windows]
         mentions = LabelMentions(record, windows)
         reasons = {
             triple: _label(examples, triple, mentions, _groups_of(triple, record, groups))

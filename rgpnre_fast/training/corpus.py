@@ -13,11 +13,14 @@ from ..formats import Labelled, read_labelled, read_schema
 from ..formats.files import files_in
 from ..records import Record, fully_labelled, refuse_partial
 from ..schema import Relation
+from .automatic_labels import fit_to_score, worth_learning
 from .schema_types import settle_schema, with_schema_types
 
 logger = logging.getLogger(__name__)
 
 DEV_SHARE = 0.1
+CORRECTED_DEV_SHARE = 0.25
+"""The share of a person's texts that is set aside, where automatic labels add to the rest."""
 MAX_DEV_TEXTS = 2000
 MAX_RELATIONS = 4096
 
@@ -78,7 +81,7 @@ def _labelled(data: Labelled, encoding: str | None) -> Sequence[Record]:
     records = read_labelled(data, encoding=encoding)
     if not any(record.triples for record in records):
         raise InputError(f"{_name(data)}: none of its {len(records)} texts has a triple")
-    return records
+    return worth_learning(records)
 
 
 def _split_off_dev(records: Sequence[Record], seed: int, name: str) -> tuple[list[Record], list[Record]]:
@@ -89,15 +92,17 @@ def _split_off_dev(records: Sequence[Record], seed: int, name: str) -> tuple[lis
             f"{name}: every text is only partly labelled, as those of a checked table are, so none can "
             "score the model; train on it together with a fully labelled file, or give one with --dev"
         )
-    texts = list(dict.fromkeys(record.text for record in complete))
+    candidates = fit_to_score(complete)
+    share = DEV_SHARE if len(candidates) == len(complete) else CORRECTED_DEV_SHARE
+    texts = list(dict.fromkeys(record.text for record in candidates))
     random.Random(seed).shuffle(texts)
-    with_triples = {record.text for record in complete if record.triples}
+    with_triples = {record.text for record in candidates if record.triples}
     if len(with_triples) < 2:
         raise InputError(f"{name}: has too few labelled texts to set some aside; give a dev file with --dev")
     for_dev, for_training, *_ = (text for text in texts if text in with_triples)
     others = [text for text in texts if text not in (for_dev, for_training)]
-    aside = {for_dev, *others[: max(min(round(len(texts) * DEV_SHARE), MAX_DEV_TEXTS) - 1, 0)]}
-    dev = [record for record in complete if record.text in aside]
+    aside = {for_dev, *others[: max(min(round(len(texts) * share), MAX_DEV_TEXTS) - 1, 0)]}
+    dev = [record for record in candidates if record.text in aside]
     logger.info(
         f"No dev file was given, so {len(dev)} of the {len(records)} texts are set aside as dev texts."
     )

@@ -14,14 +14,18 @@ def join_examples(examples: Sequence[Example], size: int, generator: random.Rand
     """One step's examples, some of them end to end in windows of at most `size` tokens.
 
     Joining within a step keeps the number of steps, and gives each epoch other joins. A window is fully
-    or partly labelled as a whole, so the two kinds stay apart.
+    labelled, partly labelled or matched as a whole, so the kinds stay apart.
     """
     joined: list[Example] = []
-    for example in sorted(examples, key=lambda one: one.partly_labelled):
-        alike = joined and joined[-1].partly_labelled == example.partly_labelled
+    for example in sorted(examples, key=_kind):
+        alike = joined and _kind(joined[-1]) == _kind(example)
         fits = alike and len(joined[-1].window.ids) + len(example.window.ids) <= size
         joined.append(_join(joined.pop(), example) if fits and generator.random() < JOIN_CHANCE else example)
     return joined
+
+
+def _kind(example: Example) -> tuple[bool, bool]:
+    return example.partly_labelled, example.matched
 
 
 def _join(first: Example, second: Example) -> Example:
@@ -33,7 +37,8 @@ def _join(first: Example, second: Example) -> Example:
     entities, heads, tails = (
         cells | set(map(shifted, later)) for cells, later in zip(first.tables, second.tables, strict=True)
     )
-    joined = Example(replace(first.window, ids=first.window.ids + second.window.ids), entities, heads, tails)
+    window = replace(first.window, ids=first.window.ids + second.window.ids)
+    joined = Example(window, entities, heads, tails, matched=first.matched)
     if first.false_links is not None and second.false_links is not None:
         joined.false_links = first.false_links | {(shifted(a), shifted(b)) for a, b in second.false_links}
     return joined

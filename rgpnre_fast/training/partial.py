@@ -20,8 +20,7 @@ def partial_losses(
     triple, such as the same one with a shorter name, so the negative is the cell that scores lower.
     """
     entities, heads, tails = (
-        _log_one_plus_sum_exp(-_cell_scores(table, packing, cells), cells, table, packing)
-        for table, cells in zip(tables, gold, strict=True)
+        positive_loss(table, packing, cells) for table, cells in zip(tables, gold, strict=True)
     )
     head_scores, tail_scores = (
         _cell_scores(table, packing, cells[:, :4]).masked_fill(cells[:, 4] == 1, math.inf)
@@ -29,6 +28,11 @@ def partial_losses(
     )
     negatives = _log_one_plus_sum_exp(head_scores.minimum(tail_scores), false_links[0], tables.heads, packing)
     return [entities, heads + negatives, tails + negatives]
+
+
+def positive_loss(table: ScoreTable, packing: Packing, gold: Tensor) -> Tensor:
+    """The term of `span_loss` that raises the gold cells."""
+    return _log_one_plus_sum_exp(-_cell_scores(table, packing, gold), gold, table, packing)
 
 
 def _cell_scores(table: ScoreTable, packing: Packing, cells: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from accelerate import Accelerator
 
+from ..evaluation.run import warn_of_automatic_labels
 from ..formats import Labelled
 from ..formats.files import paths_in
 from ..model.folder import CHECKPOINT, RECORD, check_room, claim
@@ -171,14 +172,17 @@ def fit(
         Loop(
             stepper, examples, validator, folder, progress, seed=settings.seed, joins=joins, track=track
         ).run()
-    _log_outcome(progress.result, folder, len(corpus.train), len(corpus.dev))
+    _log_outcome(progress.result, folder, corpus)
     return progress.result
 
 
-def _log_outcome(result: TrainingResult, folder: Path, texts: int, dev_texts: int) -> None:
+def _log_outcome(result: TrainingResult, folder: Path, corpus: Corpus) -> None:
+    texts, dev_texts = len(corpus.train), len(corpus.dev)
     before = "" if result.f1_before is None else f", from {result.f1_before:.4f} before"
     logger.info(f"Kept epoch {result.best.epoch} in {folder}: dev F1 {result.best.f1:.4f}{before}.")
-    if result.best.f1 and dev_texts < _FEW_DEV_TEXTS:
+    if automatic := sum(bool(record.labelled_by) for record in corpus.dev):
+        warn_of_automatic_labels(automatic)
+    elif result.best.f1 and dev_texts < _FEW_DEV_TEXTS:
         # The widest that a 95% interval for a share of so many gets.
         logger.warning(
             f"That F1 is rough: {dev_texts} dev texts leave it uncertain by up to {dev_texts**-0.5:.2f}, and "

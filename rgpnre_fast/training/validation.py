@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import torch
 
@@ -16,6 +17,8 @@ from ..records import Record
 
 _LOWEST_THRESHOLD = 0.01
 _USUAL_THRESHOLD = 0.25
+_MATCHED_SHARE = 0.5
+"""The share of a matched text's true triples that its labels are taken to have."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ class Validator:
             ]
             for suppression in {False, self.try_suppression}
         }
-        curves = {choice: Curve(pair_records(self.dev, records)) for choice, records in predicted.items()}
+        share = fmean(_MATCHED_SHARE if one.labelled_by == "matching" else 1 for one in self.dev)
+        curves = {
+            choice: Curve(pair_records(self.dev, records), labelled_share=share)
+            for choice, records in predicted.items()
+        }
         tuned = {
             suppression: curve.best_threshold(floor=_LOWEST_THRESHOLD, prior=_USUAL_THRESHOLD)
             for suppression, curve in curves.items()
