@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from ahocorasick_rs import AhoCorasick
 
 from ..errors import InputError
+from ..formats.fields import located
 from ..formats.graph.spelling import normalise
-from ..formats.graph.verdicts import read_verdicts
+from ..formats.graph.verdicts import is_only_denied, read_verdicts
+from ..formats.spreadsheet.labels import is_negated
 from ..formats.spreadsheet.reading import read_table
 from ..formats.spreadsheet.table import TRIPLE_COLUMNS
 from ..formats.stream import FilePath
@@ -30,9 +32,11 @@ KnownFact = tuple[str, Relation, str]
 
 
 def read_facts(path: FilePath, *, encoding: str | None = None) -> Iterator[KnownFact]:
-    """A table's facts, without those that a `verdict` strikes and those that lack a name."""
+    """A table's facts, without those that are struck, denied or lack a name."""
     for cells, source in read_table(path, TRIPLE_COLUMNS, encoding=encoding):
         if "verdict" in cells and not all(verdict.is_true for verdict in read_verdicts([(cells, source)])):
+            continue
+        if is_only_denied(cells) or ("negated" in cells and located(source, is_negated, cells)):
             continue
         subject, predicate, object_ = (cells[column].strip() for column in TRIPLE_COLUMNS)
         subject_type, object_type = (cells.get(f"{role}_type", "").strip() for role in ("subject", "object"))

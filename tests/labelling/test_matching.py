@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -71,6 +72,16 @@ def test_our_table_of_facts_is_read(tmp_path, name):
     facts = [("flu", CAUSES, "-2 kg")]
     write_records([FactMatcher(facts, [CAUSES]).label(Record("flu: -2 kg"))], tmp_path / name, format="facts")
     assert list(read_facts(tmp_path / name)) == facts
+
+
+@pytest.mark.parametrize("name", ["facts", "csv"])
+def test_what_the_texts_only_deny_is_no_known_fact(tmp_path, name):
+    facts = [("flu", CAUSES, "fever"), ("flu", CAUSES, "rash")]
+    record = FactMatcher(facts, [CAUSES]).label(Record("flu: fever, and no rash"))
+    fever, rash = record.triples
+    record = replace(record, triples=(fever, replace(rash, negated=True)))
+    write_records([record], tmp_path / "facts.csv", format=name)
+    assert list(read_facts(tmp_path / "facts.csv")) == facts[:1]
 
 
 def test_struck_and_incomplete_facts_are_left_out(tmp_path):

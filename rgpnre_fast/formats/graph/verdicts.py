@@ -31,8 +31,12 @@ class Verdict(NamedTuple):
 
     @property
     def is_denial(self) -> bool:
-        """Whether the row's evidence denies the fact, as it does where no text asserts it."""
-        return self.cells.get("texts", "").strip() in ("0", "0.0")
+        return is_only_denied(self.cells)
+
+
+def is_only_denied(cells: Mapping[str, str]) -> bool:
+    """Whether a row's evidence denies its fact, as it does where no text asserts it."""
+    return cells.get("texts", "").strip() in ("0", "0.0")
 
 
 def is_table_of_facts(columns: Collection[str]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ...records import Record, Triple
+from ...text.lines import unwrap
 from ..fields import NO_RELATION, Json, located
 from ..json_numbers import EXACT_DECODER
 from ..native import native_triple
@@ -115,12 +116,16 @@ def _fields(rows: Sequence[_Row], names: dict[str, str]) -> Json:
 def _triple(cells: dict[str, str], text: str, shift: int) -> Triple:
     if not text.strip():
         raise InputError("the text is empty; repeat it on the row of each of its triples")
+    triple: Json = {role: _entity(cells, role, text, shift) for role in _ROLES}
+    triple |= {"predicate": cells["predicate"].strip(), "score": _number(cells, "score")}
+    return native_triple(text, triple | {"negated": is_negated(cells)})
+
+
+def is_negated(cells: dict[str, str]) -> bool:
     negated = cells.get("negated", "").strip().lower()
     if negated not in (*_YES, *_NO):
         raise InputError(f"negated must be true, false or empty, not {negated[:30]!r}")
-    triple: Json = {role: _entity(cells, role, text, shift) for role in _ROLES}
-    triple |= {"predicate": cells["predicate"].strip(), "score": _number(cells, "score")}
-    return native_triple(text, triple | {"negated": negated in _YES})
+    return negated in _YES
 
 
 def _entity(cells: dict[str, str], role: str, text: str, shift: int) -> Json:
@@ -130,11 +135,14 @@ def _entity(cells: dict[str, str], role: str, text: str, shift: int) -> Json:
     if start is None:
         return entity
     start, end = start + shift, (start + len(name) if end is None else end) + shift
+    marked = text[int(start) : int(end)]
     # Our offsets reach into other parts of a long text, whose rows may have been deleted.
-    is_gone = "text_start" in cells and (start < 0 or end > len(text))
-    if text[int(start) : int(end)] == cells[role]:  # The label itself may end in a space.
+    is_gone = start < 0 or end > len(text)
+    is_mended = name in text and unwrap(marked).strip().lower() != unwrap(name).lower()
+    if marked == cells[role]:  # The label itself may end in a space.
         entity["text"] = cells[role]
-    return entity if is_gone else entity | {"start": start, "end": end}
+    is_stale = "text_start" in cells and (is_gone or is_mended)
+    return entity if is_stale else entity | {"start": start, "end": end}
 
 
 def _number(cells: dict[str, str], column: str) -> float | None:
