@@ -11,7 +11,7 @@ from .errors import InputError
 from .text.lines import unwrap
 
 OnError = Literal["stop", "record"]
-LabelledBy = Literal["model", "matching"]
+LabelledBy = Literal["model", "matching", "select"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ class Record:
     entities: tuple[Entity, ...] | None = field(default=None, repr=False)
     """Every entity, in a triple or not. None if the file labels only triples, or none were asked for."""
     labelled_by: LabelledBy | None = field(default=None, repr=False, kw_only=True)
-    """How `label` made the triples: by a language model, or by matching known facts. Otherwise None."""
+    """What made triples that nobody has checked: a language model, matching, or `select`. Otherwise None."""
 
     def above(self, threshold: float) -> Record:
         """This record with only the triples that score above `threshold`."""

@@ -29,6 +29,7 @@ from .spreadsheet.table import TRIPLE_COLUMNS, Table, text_columns
 from .spreadsheet.workbook import is_workbook, workbook_tables
 from .stream import TextStream
 from .text_field import SAMPLE_RECORDS, choose_text_field, with_text_from
+from .unchecked import maker_from_field
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ def _iter_records(data: Labelled, encoding: str | None, *, as_predictions: bool)
     if not (files := files_in(data)):
         return checked_records(cast(Sequence[Record], data))
     each = (_read(path, encoding, files.text_field, as_predictions) for path in files.paths)
-    return mended(chain.from_iterable(each))
+    return mended(map(maker_from_field, chain.from_iterable(each)))
 
 
 def _read(path: str, encoding: str | None, text_field: str | None, as_predictions: bool) -> Iterator[Record]:

@@ -1,10 +1,11 @@
-"""Partly labelled, matched and model-labelled records in the formats that cannot say that they are."""
+"""Partly labelled and unchecked records in the formats that cannot say that they are."""
 
 import logging
 from collections.abc import Iterable, Iterator
 
 from ..errors import InputError
 from ..records import PartialRecord, Record
+from .unchecked import maker_as_field
 
 logger = logging.getLogger(__name__)
 
@@ -12,16 +13,9 @@ _READ_BACK_AS_COMPLETE = ("cblue", "csv", "doccano", "label-studio")
 
 
 def keeping_partial(records: Iterable[Record], format: str) -> Iterator[Record]:
-    """The records, unless `format` would turn one's unchecked triples into negatives."""
+    """The records with their makers, unless `format` would turn a partial one's gaps into negatives."""
     is_reported = format == "jsonl"
-    hides_maker = format in ("cblue", "csv")  # The annotation tools' formats mark triples as predictions.
     for record in records:
-        if record.labelled_by and hides_maker:
-            hides_maker = False
-            logger.warning(
-                f"{format} does not say that labels are matched or model-labelled, so `train` will take them "
-                "as right and complete. Correct them first, or train on the JSON Lines."
-            )
         if isinstance(record, PartialRecord):
             where = record.source or "a record"
             if format in _READ_BACK_AS_COMPLETE:
@@ -35,4 +29,8 @@ def keeping_partial(records: Iterable[Record], format: str) -> Iterator[Record]:
                     f"{where}: has struck facts, which {format} does not keep. To strike them from the "
                     "other inputs too, give their table as --verdicts"
                 )
-        yield record
+        is_to_correct = format in _READ_BACK_AS_COMPLETE or (format, record.labelled_by) == (
+            "jsonl",
+            "select",
+        )
+        yield maker_as_field(record) if record.labelled_by and is_to_correct else record

@@ -64,7 +64,7 @@ class Prompt:
         self.answer_schema = _object({"triples": {"type": "array", "items": triple}})
         relations = "\n".join(map(_described, schema))
         self._opening = [{"role": "system", "content": _INSTRUCTIONS.format(relations=relations)}]
-        shown = fully_labelled(examples)[:MAX_EXAMPLES]
+        shown = [one for one in fully_labelled(examples) if one.labelled_by in (None, "model")][:MAX_EXAMPLES]
         if len(shown) < len(examples):
             logger.warning(
                 f"Using the first {len(shown)} fully labelled examples of {len(examples):,}, "

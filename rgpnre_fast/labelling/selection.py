@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -46,7 +47,7 @@ def select(
 
     The texts are varied. With `model`, those that it doubts are preferred, and each has its predictions.
     Texts that a person has labelled, among `texts` or in `labelled`, are skipped, and so are near-duplicates
-    of those and of each other. So there may be fewer than `count`.
+    of those and of each other. So there may be fewer than `count`. Each has the `labelled_by` "select".
     """
     if checked_type("count", count, int) < 1:
         raise InputError(f"count must be above 0, not {count}")
@@ -55,7 +56,7 @@ def select(
 
         model = Extractor.from_pretrained(model)
     labels = iter_labelled(files_in(labelled, text_field) or labelled, encoding=encoding)
-    done = {record.text for record in labels if not record.labelled_by}
+    done = {record.text for record in labels if record.labelled_by in (None, "select")}
     unlabelled = []
     for record in _read(texts, encoding, text_field):
         if _has_persons_labels(record):
@@ -78,7 +79,7 @@ def select(
     records, wordings = zip(*sample, strict=True)
     weights = np.ones(len(records)) if model is None else _doubts(records, model)
     chosen = [records[index] for index in most_covering(wordings, weights, known, count)]
-    return chosen if model is None else list(model.stream(chosen))
+    return [replace(one, labelled_by="select") for one in (model.stream(chosen) if model else chosen)]
 
 
 def _read(texts: Paths | Iterable[Record], encoding: str | None, text_field: str | None) -> Iterator[Record]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..formats import read_schema
 from ..formats.files import Files, paths_in
+from ..formats.partial import keeping_partial
 from ..formats.replacing.destination import Destination, output_path
 from ..formats.writers import check_holds_entities, choose_format, make_writer
 from ..model.hub import model_folder
@@ -61,7 +62,7 @@ def write_selection(
         destination.check()
         extractor = load(folder) if folder else None
         chosen = select(texts, count, model=extractor, labelled=labelled or (), encoding=encoding)
-        admitted = writer.admit(chosen)
+        admitted = writer.admit(keeping_partial(chosen, name))
         with destination.open() as files:
             writer.write(admitted, files, [*relations, *(extractor.schema if extractor else ())])
     logger.info(f"Chose {len(chosen):,} texts, with {sum(len(one.text) for one in chosen):,} characters.")

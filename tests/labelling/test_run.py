@@ -33,8 +33,8 @@ def test_every_text_is_written_and_a_stopped_job_resumes_with_the_same_facts(cli
 def test_scoring_or_exporting_such_labels_says_what_they_are(cli):
     cli(*COMMAND)
     assert "not accuracy" in cli("evaluate", "out.jsonl", "--predictions", "out.jsonl")[2]
-    assert "Correct them first" in cli("reformat", "out.jsonl", "--output", "out.csv")[2]
-    assert "not accuracy" not in cli("evaluate", "out.csv", "--predictions", "out.jsonl")[2]
+    cli("reformat", "out.jsonl", "--output", "out.csv")
+    assert "not accuracy" in cli("evaluate", "out.csv", "--predictions", "out.jsonl")[2]
 
 
 @pytest.mark.parametrize(

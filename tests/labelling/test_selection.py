@@ -103,7 +103,7 @@ def test_only_a_persons_labels_count(tmp_path):
     write_records(records, path := tmp_path / "labels.jsonl")
     for results in select(records, 3), select(path, 3), select(map(Record, TEXTS[:3]), 3, labelled=path):
         assert {one.text for one in results} == set(TEXTS[1:3])
-        assert not any(one.triples or one.labelled_by for one in results)
+        assert all((one.triples, one.labelled_by) == ((), "select") for one in results)
 
 
 def test_a_doccano_row_is_labelled_once_it_is_changed(tmp_path):

@@ -26,6 +26,7 @@ from ..fields import (
     text_of,
 )
 from ..json_numbers import json_line
+from ..unchecked import UNCHECKED
 from ..writing import INSIDE_WORD, Writer, entities_of, kept_fields, span_of, with_offsets
 from .marks import UNTYPED, is_spelling, labelled_triple, marked_entity, named_entity, relation_label
 from .offsets import UTF16, countings, in_code_points
@@ -78,6 +79,8 @@ def from_doccano(item: Json, source: str) -> Record | None:
             triples.append(labelled_triple(subject, label, object_))
     fields = others(item, "text", "entities", "relations", INPUT_FIELDS, CHECKSUM)
     fields |= optional(item, INPUT_FIELDS, dict) or {}
+    if CHECKSUM not in item:  # It is deleted from the rows that were approved.
+        fields.pop(UNCHECKED, None)
     marked = distinct(filter(None, entities.values()))
     return Record(text, tuple(triples), fields=fields, source=source, entities=marked)
 

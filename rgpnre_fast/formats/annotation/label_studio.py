@@ -15,6 +15,7 @@ from ..json_numbers import json_line
 from ..rendering import render
 from ..replacing.destination import is_stream
 from ..text_field import with_text_from
+from ..unchecked import UNCHECKED
 from ..writing import Writer, entities_of, kept_fields, span_of, with_offsets
 from .marks import NEGATED_SUFFIX, UNTYPED, labelled_triple, marked_entity, named_entity, relation_label
 from .offsets import Counting, countings
@@ -56,6 +57,8 @@ def from_label_studio(task: Json, source: str) -> Record | None:
         triple for relation in relations for triple in _relation_triples(relation, entities, where)
     )
     fields = ({"id": task["id"]} if "id" in task else {}) | others(data, key)
+    if "annotations" in task:  # A person submitted it, changed or not.
+        fields.pop(UNCHECKED, None)
     marked = distinct(filter(None, entities.values()))
     return Record(text, triples, fields=fields, source=source, entities=marked)
 
