@@ -11,6 +11,7 @@ import torch
 
 from ..backends.int8 import Int8Model
 from ..errors import InputError
+from ..evaluation.run import warn_of_automatic_labels
 from ..extras import require_extra
 from ..formats import Labelled, read_labelled
 from ..formats.files import paths_in
@@ -19,6 +20,7 @@ from ..model.folder import check_room, claim
 from ..model.network import Model
 from ..model.storage import load_model, weight_arrays, weight_bytes
 from ..records import Record, refuse_partial
+from ..training.automatic_labels import worth_learning
 from ..training.validation import Validator
 from ..type_checks import checked_type
 from .calibration import sample_batches
@@ -51,6 +53,9 @@ def quantize(
     folder = Path(output)
     with claim(folder, paths_in(model, dev), overwrite=overwrite):
         records = list(refuse_partial(read_labelled(dev, encoding=encoding)))
+        records = worth_learning(records) or records
+        if automatic := sum(bool(record.labelled_by) for record in records):
+            warn_of_automatic_labels(automatic)
         original = load_model(model)
         check_supported(original.encoder)
         # Word embeddings shrink to a half, and most other weights to a quarter.

@@ -11,18 +11,20 @@ _ENOUGH_TO_SCORE = 80
 """From so many texts that a person has labelled, the dev texts are chosen among those alone."""
 
 
-def worth_learning(records: Sequence[Record]) -> list[Record]:
-    """The records without the automatic ones that a person has labelled too, or that matched no fact."""
-    corrected = {record.text for record in fully_labelled(records) if not record.labelled_by}
+def worth_learning(records: Sequence[Record], dev: Sequence[Record] = ()) -> list[Record]:
+    """The records without automatic ones that teach nothing, or that a person labelled, also in `dev`."""
+    # Spreadsheets and annotation tools change line ends, and trim texts.
+    corrected = {"".join(one.text.split()) for one in fully_labelled([*records, *dev]) if not one.labelled_by}
 
     def is_kept(record: Record) -> bool:
-        is_unmatched = record.labelled_by == "matching" and not record.triples
-        return not record.labelled_by or not (is_unmatched or record.text in corrected)
+        teaches = bool(record.triples) or record.labelled_by == "model"
+        return not record.labelled_by or (teaches and "".join(record.text.split()) not in corrected)
 
     kept = list(filter(is_kept, records))
     if len(kept) < len(records):
         logger.info(
-            f"Left out {len(records) - len(kept):,} texts that matched no fact, or that were corrected."
+            f"Left out {len(records) - len(kept):,} texts that matched no fact, that were chosen but are "
+            "still blank, or that a person has labelled too."
         )
     return kept
 

@@ -5,6 +5,7 @@ import logging
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,11 @@ class Corpus(NamedTuple):
     def fingerprint(self) -> str:
         parts = (self.schema, *self.train, None, *self.dev)
         # Stored checkpoints were fingerprinted without this field.
-        return fingerprint_of(repr(part).replace(", negated=False)", ")").encode() for part in parts)
+        shown = (repr(part).replace(", negated=False)", ")") for part in parts)
+        makers = (
+            f"{at}{one.labelled_by}" for at, one in enumerate((*self.train, *self.dev)) if one.labelled_by
+        )
+        return fingerprint_of(part.encode() for part in chain(shown, makers))
 
     def entity_fingerprint(self) -> str:
         return fingerprint_of(repr(record.entities).encode() for record in (*self.train, *self.dev))
@@ -61,7 +66,8 @@ def load_corpus(
     seed: int = 0,
 ) -> Corpus:
     """Read the labels and settle their schema. `known` is that of the model that training starts from."""
-    records = _labelled(data, encoding)
+    scored = [] if dev is None else list(refuse_partial(_labelled(dev, encoding)))
+    records = _labelled(data, encoding, scored)
     relations = settle_schema(
         records, None if schema is None else read_schema(schema, encoding=encoding), known
     )
@@ -69,7 +75,7 @@ def load_corpus(
         raise InputError(f"{_name(data)}: has {len(relations)} relations, and the limit is {MAX_RELATIONS}")
     records = with_schema_types(records, relations)
     if dev is not None:
-        return Corpus(records, list(refuse_partial(_labelled(dev, encoding))), relations)
+        return Corpus(records, scored, relations)
     return Corpus(*_split_off_dev(records, seed, _name(data)), relations)
 
 
@@ -77,11 +83,13 @@ def _name(data: Labelled) -> str:
     return str(files_in(data) or "the data")
 
 
-def _labelled(data: Labelled, encoding: str | None) -> Sequence[Record]:
+def _labelled(data: Labelled, encoding: str | None, dev: Sequence[Record] = ()) -> Sequence[Record]:
     records = read_labelled(data, encoding=encoding)
     if not any(record.triples for record in records):
         raise InputError(f"{_name(data)}: none of its {len(records)} texts has a triple")
-    return worth_learning(records)
+    if not (kept := worth_learning(records, dev)):
+        raise InputError(f"{_name(data)}: has only dev texts, so none is left to learn from")
+    return kept
 
 
 def _split_off_dev(records: Sequence[Record], seed: int, name: str) -> tuple[list[Record], list[Record]]:

@@ -50,7 +50,7 @@ class Validator:
             ]
             for suppression in {False, self.try_suppression}
         }
-        share = fmean(_MATCHED_SHARE if one.labelled_by == "matching" else 1 for one in self.dev)
+        share = fmean([_MATCHED_SHARE if one.labelled_by == "matching" else 1 for one in self.dev] or [1])
         curves = {
             choice: Curve(pair_records(self.dev, records), labelled_share=share)
             for choice, records in predicted.items()

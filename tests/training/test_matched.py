@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rgpnre_fast import Record, Settings, train
+from rgpnre_fast import InputError, Record, Settings, distill, quantize, train
 from rgpnre_fast.evaluation.thresholds import Curve
 from rgpnre_fast.model.config import GPLINKER, RGPNRE, SHARED
 from rgpnre_fast.training.corpus import load_corpus
@@ -72,7 +72,28 @@ def test_every_recipe_trains_on_matches_and_says_that_their_score_is_not_accurac
 
 def test_a_persons_labels_replace_automatic_ones_and_a_text_without_a_match_teaches_nothing():
     empty = Record("今天停诊", labelled_by="model")
-    assert load_corpus([*MATCHED, empty, RECORDS[0]], RECORDS).train == [*MATCHED[1:-1], empty, RECORDS[0]]
+    blank, saved = Record("无", labelled_by="select"), replace(RECORDS[0], text=f"{RECORDS[0].text}\r\n")
+    assert load_corpus([*MATCHED, empty, blank, saved], numbered(1)).train == [*MATCHED[1:-1], empty, saved]
+
+
+def test_a_persons_dev_text_is_not_learned_from_its_automatic_labels():
+    assert load_corpus(MATCHED, RECORDS[:2]).train == MATCHED[2:-1]
+    with pytest.raises(InputError, match="only dev texts"):
+        load_corpus(MATCHED, RECORDS)
+
+
+def test_a_run_does_not_resume_with_other_makers(tmp_path, encoder):
+    settings = Settings(encoder=encoder, epochs=1)
+    train(MATCHED[:-1], tmp_path, settings)
+    with pytest.raises(InputError, match="has changed"):
+        train([replace(one, labelled_by=None) for one in MATCHED[:-1]], tmp_path, settings, resume=True)
+
+
+def test_compressing_on_matches_says_that_their_score_is_not_accuracy(tmp_path, memorised, caplog):
+    quantize(memorised, tmp_path / "int8", dev=MATCHED)
+    assert "7 of the scored texts are matched" in caplog.text
+    distill(memorised, MATCHED, tmp_path / "student", Settings(epochs=1))
+    assert "1 of the scored texts are matched" in caplog.text
 
 
 def test_dev_texts_are_a_persons_once_there_are_enough():
