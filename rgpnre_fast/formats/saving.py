@@ -7,7 +7,7 @@ from ..errors import InputError
 from ..records import OnError, Record, checked_records, following_policy
 from ..schema import Relation
 from .partial import keeping_partial
-from .replacing.destination import Destination, output_path
+from .replacing.destination import output_path
 from .stream import FilePath
 from .writers import check_holds_entities, choose_format, make_writer
 
@@ -43,9 +43,7 @@ def write_records(
     )
     # A list can be refused before any file is made.
     checked = list(fitting) if isinstance(records, Sequence) else fitting
-    destination = Destination(
-        writer.paths(output), inputs=writer.inputs, model=None, option="path", overwrite=overwrite
-    )
+    destination = writer.destination(output, (), overwrite=overwrite, option="path")
     with destination.locked():
         destination.check()
         admitted = writer.admit(checked)

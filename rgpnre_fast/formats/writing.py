@@ -16,6 +16,7 @@ from ..schema import Relation
 from .corpora.triple_lists import DUMPED_LABELS
 from .fields import distinct, others
 from .json_numbers import json_line
+from .replacing.destination import Destination
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,19 @@ class Writer(ABC):
     def paths(self, output: Path | None) -> list[Path | None]:
         """The files that `--output` stands for. None is standard output."""
         return [output]
+
+    def destination(
+        self,
+        output: Path | None,
+        inputs: Sequence[str],
+        *,
+        overwrite: bool,
+        model: Path | None = None,
+        option: str = "--output",
+    ) -> Destination:
+        """The format's files, which may not be among `inputs`, the writer's own tables or the model's."""
+        read, folder = [*inputs, *self.inputs], str(model) if model else None
+        return Destination(self.paths(output), inputs=read, model=folder, option=option, overwrite=overwrite)
 
     def admit(self, records: Iterable[Record]) -> Iterable[Record]:
         """The texts to predict. A format with a limit refuses here, before any work is done."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ..errors import InputError
-from ..formats.replacing.destination import Destination, output_path
+from ..formats.replacing.destination import output_path
 from ..formats.replacing.receipts import file_fingerprint
 from ..formats.writers import check_holds_entities, choose_format, make_writer
 from ..model.hub import model_files
@@ -55,15 +55,12 @@ class Job:
         )
         tables = [file_fingerprint(Path(table)) for table in self._writer.inputs if Path(table).is_file()]
         self._options = {"format": output_format, "tables": tables or None, **options}
-        paths = self._writer.paths(path)
-        inputs = [*(() if source.texts else source.files.paths), *self._writer.inputs, *other_inputs]
-        self._destination = Destination(
-            paths, inputs=inputs, model=str(model) if model else None, option="--output", overwrite=overwrite
-        )
+        inputs = [*(() if source.texts else source.files.paths), *other_inputs]
+        self._destination = self._writer.destination(path, inputs, overwrite=overwrite, model=model)
         files, unfinished = self._destination.files, self._destination.unfinished
         self.output_file = files[0] if files else None
         self._journal = None
-        if unfinished and len(files) == len(paths):
+        if unfinished and len(files) == len(self._destination.paths):
             self._journal = Journal(files, unfinished, is_output=output_format == "jsonl")
         if resume and not self._journal:
             raise InputError("--resume needs an --output that is a file")

@@ -8,7 +8,7 @@ from ..formats import iter_labelled
 from ..formats.fields import others
 from ..formats.files import Files
 from ..formats.partial import keeping_partial
-from ..formats.replacing.destination import Destination, output_path
+from ..formats.replacing.destination import output_path
 from ..formats.writers import choose_format, make_writer
 from ..formats.writing import entities_of
 from ..records import Record, in_thousands
@@ -30,13 +30,7 @@ def reformat(
     path = output_path(output)
     name = choose_format(output_format, path)
     writer, tally = make_writer(name, path, aliases=aliases, verdicts=verdicts, encoding=encoding), Tally()
-    destination = Destination(
-        writer.paths(path),
-        inputs=[*inputs.paths, *writer.inputs],
-        model=None,
-        option="--output",
-        overwrite=overwrite,
-    )
+    destination = writer.destination(path, inputs.paths, overwrite=overwrite)
     with destination.locked():
         destination.check()
         records = keeping_partial(map(_with_its_error, iter_labelled(inputs, encoding=encoding)), name)

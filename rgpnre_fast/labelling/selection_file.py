@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..formats import read_schema
 from ..formats.files import Files, paths_in
 from ..formats.partial import keeping_partial
-from ..formats.replacing.destination import Destination, output_path
+from ..formats.replacing.destination import output_path
 from ..formats.writers import check_holds_entities, choose_format, make_writer
 from ..model.hub import model_folder
 from .selection import select
@@ -51,12 +51,8 @@ def write_selection(
     writer = make_writer(name, path, aliases=aliases, verdicts=verdicts, encoding=encoding)
     relations = read_schema(schema, encoding=encoding) if schema else ()
     folder = None if model is None else model_folder(model)
-    destination = Destination(
-        writer.paths(path),
-        inputs=[*paths_in(texts, labelled, schema), *writer.inputs],
-        model=str(folder) if folder else None,
-        option="--output",
-        overwrite=overwrite,
+    destination = writer.destination(
+        path, paths_in(texts, labelled, schema), overwrite=overwrite, model=folder
     )
     with destination.locked():
         destination.check()
