@@ -100,9 +100,11 @@ class DenseBaseline:
                 for row in np.flatnonzero(rows[:, 1] == link):
                     spans = entities[rows[row, 0], s_start, s_end], entities[rows[row, 2], o_start, o_end]
                     if min(spans) > threshold:
-                        weakest = min(*spans, heads[link, s_start, o_start], tails[link, s_end, o_end])
-                        score = 1 / (1 + math.exp(-weakest))
-                        found[text].append((s_start, s_end, int(row), o_start, o_end, score))
+                        links = heads[link, s_start, o_start], tails[link, s_end, o_end]
+                        chances = [_sigmoid(min(spans)), _sigmoid(min(links))]
+                        score = min(chances) if self.config.scoring == "weakest" else math.prod(chances)
+                        if score > _sigmoid(threshold):
+                            found[text].append((s_start, s_end, int(row), o_start, o_end, score))
         return found
 
     def loss(self, examples: Sequence[Example]) -> Tensor:
@@ -111,6 +113,10 @@ class DenseBaseline:
         return torch.stack(
             [dense_loss(table, gold) for table, gold in zip(tables, golds, strict=True)]
         ).mean()
+
+
+def _sigmoid(logit: float) -> float:
+    return 1 / (1 + math.exp(-logit))
 
 
 def _rotate(vectors: Tensor) -> Tensor:

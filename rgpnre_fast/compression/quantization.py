@@ -73,7 +73,8 @@ def quantize(
 
 def _quantize_and_score(original: Model, name: str, records: Sequence[Record]) -> tuple[Int8Model, Report]:
     logger.info(f"Scoring {name} on {len(records)} dev texts.")
-    validator = Validator(records, _CPU, try_suppression=original.config.suppression)
+    config = original.config
+    validator = Validator(records, _CPU, try_suppression=config.suppression, scorings=[config.scoring])
     # Both are tuned, or what a new threshold gains would hide what int8 loses.
     if not validator.tune(original).f1:
         raise InputError(f"{name}: finds no right triple in the dev texts, so they cannot judge an int8 copy")

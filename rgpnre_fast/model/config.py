@@ -38,6 +38,9 @@ SHARED = HeadConfig()
 GPLINKER = HeadConfig(shared=False, bias="none", link_rope=False, by_type=False)
 RGPNRE = HeadConfig(bias="query_key", relation_vectors=True, by_type=False)
 
+Scoring = Literal["weakest", "product"]
+"""A triple's score: the lowest of its four probabilities, or its weaker span's times its weaker link's."""
+
 
 @dataclass(frozen=True)
 class ModelConfig:
@@ -59,6 +62,7 @@ class ModelConfig:
     """The types of the entities that the training data labelled in their own right."""
     entity_threshold: float | None = None
     """An entity is reported when its score is above this, or without it, above `threshold`."""
+    scoring: Scoring = "weakest"
 
     def denying_predicates(self) -> set[str]:
         from ..text.denials import names_a_denial

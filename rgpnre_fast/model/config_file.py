@@ -11,9 +11,9 @@ from msgspec import Meta
 
 from ..schema import Relation
 from ..text.passages import Reach
-from .config import HeadConfig, ModelConfig
+from .config import HeadConfig, ModelConfig, Scoring
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 _Count = Annotated[int, Meta(ge=0)]
 
@@ -45,6 +45,8 @@ _Config = msgspec.defstruct(
         ("entity_threshold", Annotated[float, Meta(ge=0, le=1)] | None, None),
         ("checksums", dict[Literal["model.safetensors", "model.onnx", "tokenizer.json"], str] | None, None),
         ("exported", bool, False),
+        # Versions 1 to 4 lack this.
+        ("scoring", Scoring, "weakest"),
     ],
     forbid_unknown_fields=True,
 )
@@ -93,5 +95,6 @@ class ConfigFile(NamedTuple):
             saved.denying,
             saved.entity_types,
             saved.entity_threshold,
+            saved.scoring,
         )
         return cls(model, saved.encoder, saved.checksums, saved.exported)

@@ -14,7 +14,7 @@ import _rgpnre_decoder
 import numpy as np
 
 from ..backends.search import FiveTuples
-from ..model.config import ModelConfig
+from ..model.config import ModelConfig, Scoring
 from ..records import Entity, Record, Triple
 from ..text.denials import is_denied, may_deny
 from ..text.lines import unwrap
@@ -41,7 +41,7 @@ class Relations:
         self.rows = np.array([(ranks[name], name in denying) for name in self.predicates], np.int32).reshape(
             -1, 2
         )
-        groups = config.groups()
+        groups, self.scoring = config.groups(), config.scoring
         by_role = {group: name if kind == "type" else None for (kind, name), group in groups.entities.items()}
         self.entity_types = {group: name for name, group in groups.types.items()} or by_role
         """The type of each entity group that is reported."""
@@ -59,14 +59,13 @@ class Mentions:
         threshold: float,
         entity_threshold: float | None = None,
     ) -> None:
-        self._records, self._relations = records, relations
+        self._records, self._relations, self._threshold = records, relations, threshold
         tuples, logits, capped, *spans = found
         self._capped = np.zeros(len(records), bool)
         self._capped[windows.texts[windows.table[capped, 0]]] = True
-        scores = _sigmoid(logits.min(1))
-        kept = scores > threshold
+        kept = _scores(logits, "weakest") > threshold  # No scoring gives more.
         self._mentions, self._pairs, starts, ends, texts = _locate(tuples[kept], windows)
-        self._scores = scores[kept][self._pairs[:, 3]]
+        self._logits = logits[kept][self._pairs[:, 3]]
 
         numbers: dict[str, int] = {}  # Equal names get one number, for the extension to compare.
         names = list(map(numbers.setdefault, map(unwrap, texts), count()))
@@ -79,30 +78,35 @@ class Mentions:
         if entity_threshold is not None:
             self._reported = _entities_by_record(len(records), windows, spans, relations, entity_threshold)
 
-    def merged(self, *, suppression: bool, marks: bool = True) -> list[Record]:
+    def merged(
+        self, *, suppression: bool, marks: bool = True, scoring: Scoring | None = None
+    ) -> list[Record]:
         """The records with each triple once, at its best mention.
 
         A passage that asserts a triple wins over one that denies it. Without `marks`, which is for scoring,
-        only the score counts.
+        only the score counts. `scoring` replaces the model's.
         """
         relations, records = self._relations, self._records
+        scores = _scores(self._logits, scoring or relations.scoring)
+        kept = scores > self._threshold
+        pairs, scores = self._pairs[kept], scores[kept]
         best, negated = _rgpnre_decoder.best_pairs(
-            self._pairs,
-            self._scores,
+            pairs,
+            scores,
             self._entities,
             relations.rows,
             self._denied,
             suppression=suppression,
             marks=marks,
         ).T
-        subjects, rows, objects, _ = self._pairs[best].T
+        subjects, rows, objects, _ = pairs[best].T
         triples = _from_columns(
             Triple,
             len(best),
             subject=self._entities_at(subjects, relations.subject_types[rows]),
             predicate=relations.predicates[rows].tolist(),
             object=self._entities_at(objects, relations.object_types[rows]),
-            score=self._scores[best].tolist(),
+            score=scores[best].tolist(),
             negated=map(bool, negated.tolist()),
         )
         ends = self._entities[subjects, 0].searchsorted(np.arange(len(records) + 1)).tolist()
@@ -134,6 +138,13 @@ class Mentions:
         return _from_columns(
             Entity, len(texts), text=texts, start=starts, end=ends, type=types.tolist(), score=repeat(None)
         )
+
+
+def _scores(logits: np.ndarray, scoring: Scoring) -> np.ndarray:
+    """Each five-tuple's score, from the logits of its two spans and then its two links."""
+    if scoring == "weakest":
+        return _sigmoid(logits.min(1))
+    return _sigmoid(logits[:, :2].min(1)) * _sigmoid(logits[:, 2:].min(1))
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from .loop import Loop
 from .methods import build_methods
 from .processes import accelerator_for, on_first_process
 from .resuming import EarlierRun, earlier_run, resumed_settings
-from .settings import Settings
+from .settings import RECIPES, Settings
 from .start import Start, new_model, trained_model
 from .stepper import Stepper
 from .tracking import check_trackers, tracked
@@ -166,6 +166,7 @@ def fit(
         accelerator.device,
         keep_threshold=start.covered < 0.5,
         try_suppression="suppression" in settings.methods,
+        scorings=RECIPES[settings.recipe].scorings,
     )
     with tracked(trackers if accelerator.is_main_process else (), folder, chosen) as track:
         joins = "joins" in settings.methods

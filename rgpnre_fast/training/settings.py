@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_type_hints
 
 from ..errors import InputError
-from ..model.config import GPLINKER, RGPNRE, SHARED, HeadConfig
+from ..model.config import GPLINKER, RGPNRE, SHARED, HeadConfig, Scoring
 from ..type_checks import checked_type
 
 METHODS = (
@@ -27,10 +27,12 @@ METHODS = (
 class Recipe(NamedTuple):
     head: HeadConfig
     methods: tuple[str, ...] = ()
+    scorings: tuple[Scoring, ...] = ("weakest",)
+    """Those that the dev texts choose among."""
 
 
 RECIPES = {
-    "default": Recipe(SHARED, ("averaging", "suppression", "joins")),
+    "default": Recipe(SHARED, ("averaging", "suppression", "joins"), ("weakest", "product")),
     "gplinker": Recipe(GPLINKER),
     "rgpnre": Recipe(RGPNRE, ("gate", "fgm")),
     "contrastive": Recipe(GPLINKER, ("consistency", "penalty", "child-tuning")),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product, starmap
 from statistics import fmean
 
 import torch
@@ -12,6 +13,7 @@ from ..errors import InputError
 from ..evaluation.metrics import Evaluation, score_records, with_strict_names
 from ..evaluation.pairing import pair_records
 from ..evaluation.thresholds import Curve, entity_scores
+from ..model.config import ModelConfig, Scoring
 from ..predict.extractor import Extractor
 from ..records import Record
 
@@ -19,6 +21,8 @@ _LOWEST_THRESHOLD = 0.01
 _USUAL_THRESHOLD = 0.25
 _MATCHED_SHARE = 0.5
 """The share of a matched text's true triples that its labels are taken to have."""
+_LUCKY_TRIPLES = 3
+"""Product scoring has to gain more F1 than so many triples give, as it costs some models a point or two."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Validator:
     device: torch.device
     keep_threshold: bool = False
     try_suppression: bool = False
+    scorings: Sequence[Scoring] = ("weakest",)
 
     def _extractor(self, model: AnyModel) -> Extractor:
         scores_entities = bool(model.config.entity_types) and any(one.entities for one in self.dev)
@@ -38,30 +43,29 @@ class Validator:
         return score_records(self.dev, list(self._extractor(model).stream(self.dev)))
 
     def tune(self, model: AnyModel) -> Evaluation:
-        """Give the model the thresholds and suppression with the best dev F1, and return those scores."""
+        """Give the model the thresholds, suppression and scoring that score best, and return those scores."""
         if self.keep_threshold:
             return self.score(model)
         extractor = self._extractor(model)
         extractor.entity_threshold = _LOWEST_THRESHOLD
         mentions = list(extractor.mentions(self.dev, threshold=_LOWEST_THRESHOLD))
-        predicted = {
-            suppression: [
-                one for some in mentions for one in some.merged(suppression=suppression, marks=False)
-            ]
-            for suppression in {False, self.try_suppression}
-        }
         share = fmean([_MATCHED_SHARE if one.labelled_by == "matching" else 1 for one in self.dev] or [1])
-        curves = {
-            choice: Curve(pair_records(self.dev, records), labelled_share=share)
-            for choice, records in predicted.items()
-        }
-        tuned = {
-            suppression: curve.best_threshold(floor=_LOWEST_THRESHOLD, prior=_USUAL_THRESHOLD)
-            for suppression, curve in curves.items()
-        }
-        suppression = max(tuned, key=lambda choice: (tuned[choice][1], choice))
-        model.config = replace(model.config, threshold=tuned[suppression][0], suppression=suppression)
-        kept = [one.above(model.config.threshold) for one in predicted[suppression]]
+        luck = _LUCKY_TRIPLES / max(sum(len(one.triples) for one in self.dev), 1)
+
+        def tried(suppression: bool, scoring: Scoring) -> tuple[float, ModelConfig, list[Record]]:
+            found = [
+                one
+                for some in mentions
+                for one in some.merged(suppression=suppression, marks=False, scoring=scoring)
+            ]
+            curve = Curve(pair_records(self.dev, found), labelled_share=share)
+            threshold, f1 = curve.best_threshold(floor=_LOWEST_THRESHOLD, prior=_USUAL_THRESHOLD)
+            config = replace(model.config, threshold=threshold, suppression=suppression, scoring=scoring)
+            return f1 - luck * (scoring == "product"), config, found
+
+        trials = starmap(tried, product({False, self.try_suppression}, self.scorings))
+        _, model.config, found = max(trials, key=lambda trial: (trial[0], trial[1].suppression))
+        kept = [one.above(model.config.threshold) for one in found]
         if extractor.entities:
             lowest = _entity_threshold(pair_records(self.dev, kept))
             model.config = replace(model.config, entity_threshold=lowest)
@@ -71,7 +75,7 @@ class Validator:
                 )
                 for one in kept
             ]
-        if any(record.capped for record in predicted[False]):
+        if any(record.capped for record in found):
             # What a cap leaves out depends on the threshold.
             return self.score(model)
         return score_records(self.dev, kept)

@@ -71,6 +71,7 @@ def test_prediction_equals_the_dense_baseline(head, seed, device, monkeypatch):
     monkeypatch.setattr(pytorch, "_MOST_COLUMNS", seed * 2048)
     monkeypatch.setattr(pytorch, "MOST_TOKENS", 0 if seed == 1 else 4096)
     model, texts = talkative(HEADS[head], seed, max_length=(10, 10, 24)[seed]), random_texts(8, seed)
+    model.config = dataclasses.replace(model.config, scoring="weakest" if seed else "product")
     threshold = 0.9 if seed == 2 else 0.6
     dense = DenseBaseline(model).predict(texts, batch_size=3, threshold=threshold)
     lazy = Extractor(model, device=device, precision="fp32", threshold=threshold).predict(texts)

@@ -65,10 +65,11 @@ def test_each_family_keeps_its_scores(model_type, options, tmp_path):
     assert_same_triples(*saved_and_exported(model_of(model_type, **options), tmp_path), ["肺炎CT", "a b c d"])
 
 
-@pytest.mark.parametrize("head", HEADS)
-def test_each_head_keeps_its_scores_and_the_pages_program_finds_them(head, tmp_path):
+@pytest.mark.parametrize(("head", "scoring"), [(SHARED, "product"), *((one, "weakest") for one in HEADS)])
+def test_each_head_keeps_its_scores_and_the_pages_program_finds_them(head, scoring, tmp_path):
     plain = untrained_model(head)
-    model = Model(plain.config, plain.encoder.with_capitals(), plain.windower.tokenizer)
+    config = dataclasses.replace(plain.config, scoring=scoring)
+    model = Model(config, plain.encoder.with_capitals(), plain.windower.tokenizer)
     torch.nn.init.normal_(model.encoder.case_embeddings.weight, std=0.05)
     original, exported = saved_and_exported(model, tmp_path)
     assert_same_triples(original, exported, ["肺炎做CT", "Flu", "痨病"])

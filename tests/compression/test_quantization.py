@@ -57,7 +57,7 @@ def test_the_command_reports_both_models_and_saves_one_that_scores_as_reported(c
     assert (status, before[:2], after[:2], after[4]) == (0, ["before", "1.0000"], ["after", "1.0000"], "int8")
     assert evaluate(dev, model=tmp_path / "int8").f1 == 1
     saved = json.loads((tmp_path / "int8" / "config.json").read_bytes())
-    assert (saved["format_version"], f"{saved['threshold']:.3f}") == (4, after[2])
+    assert (saved["format_version"], f"{saved['threshold']:.3f}") == (5, after[2])
 
 
 def test_results_keep_their_order_across_chunks(int8):

@@ -61,6 +61,12 @@ def test_a_model_that_reads_passages_predicts_as_it_did(folder, precision):
     }
 
 
+def test_a_model_with_product_scoring_predicts_as_it_did():
+    extractor = Extractor.from_pretrained(FORMAT_1.with_name("format-5"), precision="fp32")
+    (triple,) = extractor.predict(["flu brings fever"])[0].triples
+    assert (triple.key, triple.score) == (("flu", "causes", "fever"), pytest.approx(0.9677, abs=1e-3))
+
+
 def test_a_format_1_checkpoint_resumes(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "run"))
     records = read_labelled("labelled.jsonl")

@@ -61,7 +61,7 @@ def test_an_uncased_encoder_learns_what_only_capitals_show(trained):
         DenseBaseline(load_model(trained)).predict(texts, 2),
     ):
         assert list(map(keys, found)) == list(map(keys, NAMES))
-    assert json.loads((trained / "config.json").read_bytes())["format_version"] == 4
+    assert json.loads((trained / "config.json").read_bytes())["format_version"] == 5
 
 
 def test_without_them_it_cannot(cli, encoder, tmp_path):
@@ -71,7 +71,7 @@ def test_without_them_it_cannot(cli, encoder, tmp_path):
     found = Extractor.from_pretrained(folder, threshold=0).predict([record.text for record in NAMES])
     scores = [torch.tensor([triple.score for triple in one.triples]).max() for one in found]
     torch.testing.assert_close(scores, scores[:1] * 3, rtol=0.01, atol=0)
-    assert json.loads((folder / "config.json").read_bytes())["format_version"] == 4
+    assert json.loads((folder / "config.json").read_bytes())["format_version"] == 5
     status, _, message = cli(*command, "--resume", "--capitals")
     assert status == 1 and "capitals was False" in message
 
