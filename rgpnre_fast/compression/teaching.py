@@ -33,7 +33,7 @@ class Teacher:
 
     def __init__(self, model: Model, file: BinaryIO, device: torch.device) -> None:
         self._encoder, self._windower, self._file, self._device = model.encoder, model.windower, file, device
-        self._width, self._threshold = model.encoder.hidden_size, logit_threshold(model.config.threshold)
+        self._width, self._threshold = model.encoder.hidden_size, logit_threshold(model.config.cell_threshold)
         self.heads = copy.deepcopy(model.heads).to(device).requires_grad_(False)
         self._batch_tokens = batch_tokens(device.type, self._width)
         self._places: dict[bytes, int] = {}

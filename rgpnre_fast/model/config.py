@@ -61,8 +61,13 @@ class ModelConfig:
     entity_types: tuple[str | None, ...] = ()
     """The types of the entities that the training data labelled in their own right."""
     entity_threshold: float | None = None
-    """An entity is reported when its score is above this, or without it, above `threshold`."""
+    """An entity is reported when its score is above this, or without it, above `cell_threshold`."""
     scoring: Scoring = "weakest"
+
+    @property
+    def cell_threshold(self) -> float:
+        """The threshold for one span or link alone. Two that just reach it give a triple `threshold`."""
+        return self.threshold**0.5 if self.scoring == "product" else self.threshold
 
     def denying_predicates(self) -> set[str]:
         from ..text.denials import names_a_denial

@@ -64,7 +64,7 @@ class Extractor:
         self.schema, self.suppression, self._relations = config.schema, config.suppression, Relations(config)
         self.entities = entities
         self.entity_threshold = (
-            config.threshold if config.entity_threshold is None else config.entity_threshold
+            config.cell_threshold if config.entity_threshold is None else config.entity_threshold
         )
         self._windower = replace(
             config,

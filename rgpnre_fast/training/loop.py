@@ -146,10 +146,11 @@ class Loop:
             elif self.is_main:
                 write_record(result, self.folder)
         entities = "" if epoch.entity_f1 is None else f"entities {epoch.entity_f1:.4f}, "
+        scoring = " for the product" if model.config.scoring == "product" else ""
         logger.info(
             f"Epoch {epoch.epoch}/{self.stepper.schedule.epochs}: loss {epoch.loss:.3f}, "
             f"dev F1 {epoch.f1:.4f} (precision {epoch.precision:.4f}, recall {epoch.recall:.4f}, "
-            f"threshold {epoch.threshold:.3f}), {entities}{epoch.seconds:.0f} s"
+            f"threshold {epoch.threshold:.3f}{scoring}), {entities}{epoch.seconds:.0f} s"
         )
         figures = {
             name: getattr(epoch, name) for name in ("precision", "recall", "f1", "threshold", "entity_f1")

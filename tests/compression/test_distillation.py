@@ -14,7 +14,7 @@ from rgpnre_fast.training.history import read_record
 from rgpnre_fast.training.passes import run_pass
 from rgpnre_kernels.reference import span_consistency
 from tests.model.tiny import DATA, ENCODER, FP32
-from tests.support import CPU, RECORDS, batch_of, examples_of, fact, keys, write_records
+from tests.support import CPU, RECORDS, batch_of, examples_of, fact, keys, untrained_model, write_records
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +75,17 @@ def test_the_teachers_labels_are_the_cells_that_it_learned_and_its_gate_lets_thr
     guide.heads.gate.bias.fill_(-1e3)
     guide.label(gated)
     assert gated == [Example(example.window, example.entities) for example in examples]
+
+
+def test_a_product_teacher_labels_the_cells_that_pass_the_root_of_its_threshold():
+    def labels(**changes):
+        model.config = dataclasses.replace(model.config, **changes)
+        examples = [Example(example.window) for example in examples_of(model)]
+        having_read(model).label(examples)
+        return [example.tables for example in examples]
+
+    model = untrained_model()
+    assert labels(threshold=0.0025) != labels(threshold=0.05) == labels(threshold=0.0025, scoring="product")
 
 
 def test_the_loss_equals_its_definition(teacher, monkeypatch):

@@ -48,3 +48,10 @@ def test_only_the_default_recipe_tries_the_product(recipe, scoring, tmp_path, mo
 def test_int8_keeps_the_scoring(tmp_path):
     quantize(STORED / "format-5", tmp_path, dev=DATA)
     assert read_model_files(tmp_path).config.model.scoring == "product"
+
+
+def test_a_product_model_holds_one_span_to_the_root_of_its_threshold():
+    model = talkative()
+    model.config = dataclasses.replace(model.config, threshold=0.25, scoring="product")
+    (result,) = Extractor(model, device="cpu", entities=True).predict(random_texts(8, 0)[-1:])
+    assert min(entity.score for entity in result.entities) == pytest.approx(0.55, abs=0.05)
