@@ -168,7 +168,7 @@ def fit(
         try_suppression="suppression" in settings.methods,
         scorings=RECIPES[settings.recipe].scorings,
     )
-    with tracked(trackers if accelerator.is_main_process else (), folder, chosen) as track:
+    with tracked(trackers if accelerator.is_main_process else (), folder, chosen, progress.step) as track:
         joins = "joins" in settings.methods
         Loop(
             stepper, examples, validator, folder, progress, seed=settings.seed, joins=joins, track=track

@@ -25,7 +25,9 @@ def check_trackers(names: Sequence[str]) -> None:
 
 
 @contextmanager
-def tracked(names: Sequence[str], folder: Path, settings: Mapping[str, Any]) -> Iterator[Track]:
+def tracked(
+    names: Sequence[str], folder: Path, settings: Mapping[str, Any], steps_done: int
+) -> Iterator[Track]:
     trackers: list[Any] = []
 
     def track(figures: dict[str, float], step: int) -> None:
@@ -36,7 +38,9 @@ def tracked(names: Sequence[str], folder: Path, settings: Mapping[str, Any]) -> 
         for name in dict.fromkeys(names):
             PartialState()  # The trackers refuse to log without it.
             kind = tracking.LOGGER_TYPE_TO_CLASS[name]
-            tracker = kind("rgpnre-fast", *[str(folder / LOGS)] * kind.requires_logging_directory)
+            # TensorBoard then hides the later steps of a run that was overwritten or killed.
+            options = {"purge_step": steps_done + 1} if name == "tensorboard" else {}
+            tracker = kind("rgpnre-fast", *[str(folder / LOGS)] * kind.requires_logging_directory, **options)
             tracker.start()
             stack.callback(tracker.finish)
             tracker.store_init_configuration(

@@ -64,10 +64,14 @@ def test_few_texts_stop_by_themselves_even_across_a_resume(encoder, tmp_path, mo
     assert [one.loss for one in resumed.epochs] == [one.loss for one in whole.epochs]
 
 
-def test_tensorboard_gets_the_figures_of_the_record(cli, encoder, tmp_path):
+def test_tensorboard_shows_the_figures_of_the_last_run(cli, encoder, tmp_path):
     data, model = write_records(tmp_path / "train.jsonl", RECORDS), tmp_path / "model"
     options = "--encoder", encoder, "--epochs", 2, "--batch-size", 4, "--track", "tensorboard"
-    assert cli("train", data, "--dev", data, "--output", model, *options)[0] == 0
+    for seed in (0, 1):
+        assert (
+            cli("train", data, "--dev", data, "--output", model, *options, "--seed", seed, "--overwrite")[0]
+            == 0
+        )
     events = EventAccumulator(str(model / "logs" / "rgpnre-fast")).Reload()
     epochs = json.loads((model / "training.json").read_bytes())["epochs"]
     assert [one.value for one in events.Scalars("dev/f1")] == pytest.approx([one["f1"] for one in epochs])
