@@ -157,10 +157,14 @@ def training_arguments(threads: int | None, **options: Any) -> dict[str, Any]:
     return {"settings": Settings(**{name: options.pop(name) for name in names}), **options}
 
 
-def load_extractor(model: str | Path, threads: int | None, **options: Any) -> Extractor:
+def load_extractor(
+    model: str | Path, threads: int | None, output_format: str | None = None, **options: Any
+) -> Extractor:
     limit_threads(threads)
     from ..predict.extractor import Extractor
 
     extractor = Extractor.from_pretrained(model, **options)
+    if output_format in ("doccano", "label-studio") and extractor.entity_types:
+        extractor.entities = True  # Training reads a task's spans as all of its entities.
     gc.freeze()  # All that was imported and loaded stays, so the collector need not scan it.
     return extractor

@@ -65,7 +65,7 @@ def command(
     source = Source(Files(inputs or ("-",), options["text_field"]), text, options["encoding"])
     folder = model_folder(model)
     settings = named("threshold", "titles", "passages", "precision", "entities")
-    load = functools.partial(shared.load_extractor, **settings, **named("device", "threads"))
+    load = functools.partial(shared.load_extractor, **settings, **named("device", "threads", "output_format"))
     job = Job(
         source,
         model=folder,

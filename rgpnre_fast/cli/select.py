@@ -40,5 +40,5 @@ def command(**options: Any) -> None:
     for_model["entities"] = options["entities"]
     if options["model"] is None and (given := [name for name, value in for_model.items() if value]):
         raise InputError(f"--{given[0]} needs --model")
-    load = functools.partial(shared.load_extractor, **for_model)
+    load = functools.partial(shared.load_extractor, output_format=options["output_format"], **for_model)
     write_selection(load=load, **shared.with_files(options, "texts", "labelled"))

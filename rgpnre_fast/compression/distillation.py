@@ -13,6 +13,7 @@ from ..formats import Labelled, read_texts
 from ..formats.files import Files, Paths, files_in, paths_in
 from ..model.storage import load_model
 from ..records import records_of
+from ..schema import entity_types_of
 from ..text.alignment import Example
 from ..training.corpus import Corpus, fingerprint_of, load_corpus
 from ..training.history import read_record
@@ -20,6 +21,7 @@ from ..training.resuming import resumed_settings
 from ..training.run import fit, open_run
 from ..training.settings import Settings
 from ..training.start import Start, labelled_examples
+from ..training.transfer import with_old_labels
 from ..type_checks import checked_type
 from .report import Report, measure
 from .student import cut_student
@@ -75,13 +77,18 @@ def distill(
                 f"{teacher}: does not know the data's relation {tuple(unknown[0])}; "
                 "teach it with `train --from`"
             )
+        if new := [one for one in entity_types_of(corpus.train) if one not in model.config.entity_types]:
+            logger.warning(
+                f"{teacher} has not learned entities of the type {new[0]!r} outside triples, so its student "
+                "does not either. Teach it with `train --from`."
+            )
         texts = _new_texts(
             files or cast(Iterable[str], () if unlabelled is None else unlabelled), corpus, encoding
         )
         depth = max(model.encoder.layers // 3, 1) if layers is None else layers
         student = cut_student(model, depth, feed_forward, corpus.train)
 
-        labelled = labelled_examples(corpus.train, student)
+        labelled = labelled_examples(with_old_labels(corpus.train, model, device), student)
         others = [Example(window) for text in student.windower.cut(texts) for window in text]
         heads = (weight.detach().numpy().tobytes() for weight in model.heads.parameters())
         recorded = {

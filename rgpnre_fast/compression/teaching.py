@@ -14,6 +14,7 @@ from rgpnre_kernels import span_hits
 from ..backends.prepared import prepare_encoder
 from ..backends.search import MAX_ENTITIES
 from ..model.batches import Batch, by_token_budget, pack
+from ..model.config import cell_threshold
 from ..model.hardware import PRECISIONS, choose_precision
 from ..model.heads import text_of_token
 from ..model.network import Model
@@ -33,7 +34,8 @@ class Teacher:
 
     def __init__(self, model: Model, file: BinaryIO, device: torch.device) -> None:
         self._encoder, self._windower, self._file, self._device = model.encoder, model.windower, file, device
-        self._width, self._threshold = model.encoder.hidden_size, logit_threshold(model.config.cell_threshold)
+        self._width = model.encoder.hidden_size
+        self._threshold = logit_threshold(cell_threshold(model.config.threshold, model.config.scoring))
         self.heads = copy.deepcopy(model.heads).to(device).requires_grad_(False)
         self._batch_tokens = batch_tokens(device.type, self._width)
         self._places: dict[bytes, int] = {}

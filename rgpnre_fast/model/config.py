@@ -42,6 +42,11 @@ Scoring = Literal["weakest", "product"]
 """A triple's score: the lowest of its four probabilities, or its weaker span's times its weaker link's."""
 
 
+def cell_threshold(threshold: float, scoring: Scoring) -> float:
+    """The threshold for one span or link alone. Two that just reach it give a triple `threshold`."""
+    return threshold**0.5 if scoring == "product" else threshold
+
+
 @dataclass(frozen=True)
 class ModelConfig:
     schema: tuple[Relation, ...]
@@ -63,11 +68,6 @@ class ModelConfig:
     entity_threshold: float | None = None
     """An entity is reported when its score is above this, or without it, above `cell_threshold`."""
     scoring: Scoring = "weakest"
-
-    @property
-    def cell_threshold(self) -> float:
-        """The threshold for one span or link alone. Two that just reach it give a triple `threshold`."""
-        return self.threshold**0.5 if self.scoring == "product" else self.threshold
 
     def denying_predicates(self) -> set[str]:
         from ..text.denials import names_a_denial

@@ -15,6 +15,7 @@ import numpy as np
 from ..backends import AnyModel, OnnxModel, any_model_of, backend_for
 from ..backends.search import FiveTuples
 from ..errors import InputError
+from ..model.config import cell_threshold
 from ..model.files import ModelFiles, read_model_files, rereader
 from ..records import Record, check_threshold, checked_records, records_of
 from ..text.batches import batch_tokens, by_length, token_batch
@@ -41,7 +42,8 @@ class Extractor:
     kept when its score is above `threshold`, which defaults to the one that training tuned. With `titles`,
     what precedes a text's first `@` or line break is read with every window of it; without `passages`, a
     text is read in plain windows that run across paragraphs. The defaults are as in training.
-    With `entities`, each result also lists the entities that score above `entity_threshold`.
+    With `entities`, each result also lists the entities that score above `entity_threshold`, which
+    follows `threshold` where it is None.
     A pickled extractor holds its whole model, and chooses its hardware again where it is unpickled.
     """
 
@@ -62,10 +64,8 @@ class Extractor:
         self.device, self.precision = self._backend.device, self._backend.precision
         config = model.config
         self.schema, self.suppression, self._relations = config.schema, config.suppression, Relations(config)
-        self.entities = entities
-        self.entity_threshold = (
-            config.cell_threshold if config.entity_threshold is None else config.entity_threshold
-        )
+        self.entities, self.entity_types = entities, config.entity_types
+        self.entity_threshold = config.entity_threshold
         self._windower = replace(
             config,
             reach={None: config.reach, True: config.reach or Reach(), False: None}[passages],
@@ -157,9 +157,11 @@ class Extractor:
         """What `stream` finds in each run of records, before suppression and before duplicates are merged."""
         threshold = self.threshold if threshold is None else threshold
         check_threshold(threshold)
-        entity_threshold = (
-            self.entity_threshold if (self.entities if entities is None else entities) else None
-        )
+        entity_threshold = self.entity_threshold
+        if not (self.entities if entities is None else entities):
+            entity_threshold = None
+        elif entity_threshold is None:
+            entity_threshold = cell_threshold(threshold, self._relations.scoring)
         on_cpu = self.device == "cpu"
         characters = self._batch_tokens * _BATCHES_IN_CHUNK["cpu" if on_cpu else "gpu"]
         started = (

@@ -42,9 +42,12 @@ class Relations:
             -1, 2
         )
         groups, self.scoring = config.groups(), config.scoring
-        by_role = {group: name if kind == "type" else None for (kind, name), group in groups.entities.items()}
-        self.entity_types = {group: name for name, group in groups.types.items()} or by_role
-        """The type of each entity group that is reported."""
+        self.entity_types = {
+            group: name if kind == "type" else None
+            for (kind, name), group in groups.entities.items()
+            if kind == "type" or not groups.types
+        }
+        """The type of each entity group that is reported. Subjects and objects would repeat labelled ones."""
 
 
 class Mentions:

@@ -56,22 +56,25 @@ def relations_lacking(old: Model, records: Sequence[Record]) -> set[Relation]:
 def with_old_labels(records: Sequence[Record], old: Model, device: torch.device) -> Sequence[Record]:
     """The records with what `old` finds of the relations and entity types that the fully labelled ones lack.
 
-    Those would otherwise be negatives.
+    Those would otherwise be negatives. A record that labels only triples lacks every type.
     """
     complete = fully_labelled(records)
     lacking = relations_lacking(old, complete)
-    types = set(old.config.entity_types) - set(entity_types_of(complete))
-    if not lacking and not types:
+    known = set(old.config.entity_types)
+    unlabelled = known - set(entity_types_of(complete))
+    lacks_entities = bool(known) and (bool(unlabelled) or any(one.entities is None for one in complete))
+    if not lacking and not lacks_entities:
         return records
 
     def completed(record: Record, found: Record) -> Record:
+        types = known if record.entities is None else unlabelled
         triples = tuple(triple for triple in found.triples if Relation.of(triple) in lacking)
         entities = tuple(entity for entity in found.entities or () if entity.type in types)
         return dataclasses.replace(
             record, triples=record.triples + triples, entities=(record.entities or ()) + entities
         )
 
-    found = Extractor(old, device=device).stream(complete, entities=bool(types))
+    found = Extractor(old, device=device).stream(complete, entities=lacks_entities)
     return [*map(completed, complete, found), *partly_labelled(records)]
 
 

@@ -1,6 +1,6 @@
 """Scoring a model on the dev texts, through the same path that `predict` takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product, starmap
@@ -15,7 +15,8 @@ from ..evaluation.pairing import pair_records
 from ..evaluation.thresholds import Curve, entity_scores
 from ..model.config import ModelConfig, Scoring
 from ..predict.extractor import Extractor
-from ..records import Record
+from ..records import Entity, Record
+from ..schema import entity_types_of
 
 _LOWEST_THRESHOLD = 0.01
 _USUAL_THRESHOLD = 0.25
@@ -67,18 +68,20 @@ class Validator:
         _, model.config, found = max(trials, key=lambda trial: (trial[0], trial[1].suppression))
         kept = [one.above(model.config.threshold) for one in found]
         if extractor.entities:
+            # An entity of a type that the dev texts never label is no mistake.
+            types = entity_types_of(self.dev)
+            kept = _with_entities(kept, lambda entity: entity.type in types or None in types)
             lowest = _entity_threshold(pair_records(self.dev, kept))
             model.config = replace(model.config, entity_threshold=lowest)
-            kept = [
-                replace(
-                    one, entities=tuple(each for each in one.entities or () if (each.score or 1) > lowest)
-                )
-                for one in kept
-            ]
+            kept = _with_entities(kept, lambda entity: (entity.score or 1) > lowest)
         if any(record.capped for record in found):
             # What a cap leaves out depends on the threshold.
             return self.score(model)
         return score_records(self.dev, kept)
+
+
+def _with_entities(records: Iterable[Record], keep: Callable[[Entity], bool]) -> list[Record]:
+    return [replace(one, entities=tuple(filter(keep, one.entities or ()))) for one in records]
 
 
 def _entity_threshold(pairs: Iterable[tuple[Record, Record]]) -> float:

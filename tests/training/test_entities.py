@@ -1,14 +1,28 @@
 import json
+import statistics
 from dataclasses import replace
 
 import pytest
 import torch
 
-from rgpnre_fast import Entity, Extractor, InputError, Record, Settings, Triple, evaluate, train
+from rgpnre_fast import (
+    Entity,
+    Extractor,
+    InputError,
+    Record,
+    Settings,
+    Triple,
+    distill,
+    evaluate,
+    read_labelled,
+    train,
+)
 from rgpnre_fast.model.config import GPLINKER, SHARED
+from rgpnre_fast.model.storage import load_model
 from rgpnre_fast.schema import Relation
 from rgpnre_fast.training.transfer import extend_model
-from tests.support import RECORDS, untrained_model, write_records
+from rgpnre_fast.training.validation import Validator
+from tests.support import CPU, RECORDS, untrained_model, write_records
 
 
 def labelled(disease, symptom, doctor):
@@ -26,6 +40,7 @@ LABELLED = [
     labelled("痛风", "关节肿", "王小五"),
     labelled("贫血", "头晕", "赵六"),
 ]
+TRIPLES_ALONE = [replace(one, entities=None) for one in LABELLED]
 
 
 def settings(encoder=None, **changes):
@@ -88,10 +103,56 @@ def test_a_model_of_triples_alone_reports_their_ends(memorised):
         assert ends <= set(result.entities) and bool(ends) == bool(result.triples)
 
 
-def test_continuing_on_triples_alone_keeps_the_entities(model, tmp_path):
-    triples_alone = [replace(one, entities=None) for one in LABELLED]
-    train(triples_alone * 12, tmp_path, settings(), dev=triples_alone, start_from=model)
+def test_a_model_of_triples_alone_reports_entities_by_the_threshold_that_is_given(memorised):
+    extractor = Extractor.from_pretrained(memorised, entities=True)
+    scores = sorted(each.score for one in extractor.stream(RECORDS) for each in one.entities)
+    middle = statistics.median(scores)
+    kept = sorted(each.score for one in extractor.stream(RECORDS, threshold=middle) for each in one.entities)
+    assert kept == pytest.approx([score for score in scores if score > middle])
+
+
+def test_labelling_one_type_hides_no_other(memorised):
+    old = load_model(memorised)
+    options = {"max_length": old.config.max_length, "gate": False, "titles": False}
+    new = extend_model(old, old.config.schema, entity_types=["疾病"], **options)
+    before, after = (list(Extractor(one).stream(RECORDS, entities=True)) for one in (old, new))
+    assert after == before and len({each.type for one in after for each in one.entities}) > 1
+
+
+@pytest.mark.parametrize("with_entities", [0, 1])
+def test_continuing_on_triples_alone_keeps_the_entities(model, tmp_path, with_entities):
+    data = LABELLED[:with_entities] + TRIPLES_ALONE[with_entities:]
+    train(data * 12, tmp_path, settings(), dev=TRIPLES_ALONE, start_from=model)
     assert evaluate(LABELLED, model=tmp_path, strict=True).entities.f1 == 1
+
+
+def test_a_student_of_triples_alone_keeps_its_teachers_entities(model, tmp_path):
+    distill(model, TRIPLES_ALONE * 12, tmp_path, settings(), dev=TRIPLES_ALONE)
+    results = list(Extractor.from_pretrained(tmp_path).stream(LABELLED, entities=True))
+    assert [one.entities for one in results] == [one.entities for one in LABELLED]
+    assert all(each.score > 0.95 for one in results for each in one.entities)
+
+
+def test_distilling_warns_of_a_type_that_the_teacher_lacks(model, tmp_path, caplog):
+    dated = [replace(one, entities=(*one.entities, Entity("说", type="词"))) for one in LABELLED]
+    distill(model, dated, tmp_path, Settings(epochs=1), dev=LABELLED)
+    assert "entities of the type '词'" in caplog.text
+
+
+def test_types_that_the_dev_texts_lack_do_not_count_against_the_threshold(model):
+    people, loaded = [replace(one, entities=one.entities[:1]) for one in LABELLED], load_model(model)
+    assert Validator(people, CPU).tune(loaded).entities.f1 == 1
+
+
+@pytest.mark.parametrize("output_format", ["doccano", "label-studio"])
+@pytest.mark.parametrize("command", [["predict"], ["select", "--count", 4]])
+def test_tasks_to_correct_have_every_entity(cli, model, tmp_path, command, output_format):
+    texts, tasks = tmp_path / "texts.txt", tmp_path / "tasks.json"
+    texts.write_text("\n".join(one.text for one in LABELLED), "utf-8")
+    assert cli(*command, texts, "--model", model, "--format", output_format, "--output", tasks)[0] == 0
+    assert {one.text: one.entities for one in read_labelled(tasks)} == {
+        one.text: one.entities for one in LABELLED
+    }
 
 
 def test_a_run_is_not_resumed_with_other_entities(model, encoder):
