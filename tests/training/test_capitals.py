@@ -88,9 +88,12 @@ def test_a_model_that_could_rely_on_capitals_alone_reads_lower_cased_texts_too(e
     names, others = ["Apple", "Google", "Sony"], ["love", "music", "water"]
     records = [Record(f"{name} is in Paris", (fact(name, "based in", "Paris"),)) for name in names]
     records += [Record(f"{other} is in paris") for other in others]
-    train(records * 30, tmp_path, dataclasses.replace(QUICK, encoder=encoder), dev=records)
-    found = Extractor.from_pretrained(tmp_path).predict([record.text.lower() for record in records])
-    assert list(map(keys, found)) == [{(name.lower(), "based in", "paris")} for name in names] + [set()] * 3
+    train(records * 30, tmp_path / "model", dataclasses.replace(QUICK, encoder=encoder), dev=records)
+    distill(tmp_path / "model", records * 30, tmp_path / "student", QUICK, dev=records)
+    expected = [{(name.lower(), "based in", "paris")} for name in names] + [set()] * 3
+    for name in ("model", "student"):
+        found = Extractor.from_pretrained(tmp_path / name).predict([one.text.lower() for one in records])
+        assert list(map(keys, found)) == expected, name
 
 
 def test_a_padded_encoder_reads_them_too_under_fgm(tmp_path, monkeypatch):
